@@ -1,0 +1,30 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+# The release build and the linters share these settings, and so one build cache.
+STATIC := CGO_ENABLED=0 GOFLAGS="-trimpath -buildvcs=false"
+
+.PHONY: build test lint demo clean help
+
+build: ## Build the static binary, bin/linode-ccm
+	$(STATIC) go build -ldflags "-s -w -X main.version=$(VERSION)" -o bin/ ./cmd/linode-ccm
+
+# -count=1: Go's test cache cannot see the binary and the chart that e2e runs.
+test: ## Run every test with the race detector
+	hack/tools.sh kube-apiserver etcd kubectl helm
+	go test -race -vet=off -count=1 -timeout=30m ./...
+
+lint: ## Lint the code, its tests, the chart and any workflows
+	hack/tools.sh golangci-lint helm actionlint
+	$(STATIC) go vet ./...
+	$(STATIC) .tools/bin/golangci-lint run ./...
+	.tools/bin/helm lint --quiet --strict deploy/chart
+	$(if $(wildcard .github/workflows/*),.tools/bin/actionlint)
+
+demo: build ## Watch the binary work on a local control plane; KEEP=1 leaves it running
+	$(STATIC) go run ./e2e/cmd/demo --binary bin/linode-ccm $(if $(KEEP),--keep)
+
+clean: ## Remove what was built and the installed tools
+	rm -rf bin dist .tools
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

@@ -1,0 +1,79 @@
+#!/bin/sh
+# Links each named tool into .tools/bin, installing it first if need be.
+# Sources, in order: KUBEBUILDER_ASSETS, PATH, micromamba, then setup-envtest or go install.
+set -eu
+
+KUBERNETES=1.34.3
+ENVTEST_KUBERNETES=1.34.1
+SETUP_ENVTEST=0.25.3
+ETCD=3.4.16
+HELM=4.2.0
+GOLANGCI_LINT=2.12.2
+ACTIONLINT=1.7.12
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+
+conda_package() {
+	case $1 in
+	kube-apiserver) echo "kubernetes-server=$KUBERNETES" ;;
+	kubectl) echo "kubernetes-client=$KUBERNETES" ;;
+	etcd) echo "etcd=$ETCD" ;;
+	helm) echo "kubernetes-helm=$HELM" ;;
+	golangci-lint) echo "golangci-lint=$GOLANGCI_LINT" ;;
+	actionlint) echo "actionlint=$ACTIONLINT" ;;
+	*) echo "$0: unknown tool $1" >&2 && return 1 ;;
+	esac
+}
+
+# Each from_* function prints the tool's path, or fails so that the next is tried.
+
+from_assets() {
+	[ -n "${KUBEBUILDER_ASSETS:-}" ] && [ -x "$KUBEBUILDER_ASSETS/$1" ] &&
+		echo "$(cd "$KUBEBUILDER_ASSETS" && pwd)/$1"
+}
+
+from_path() {
+	found=$(command -v "$1") && [ "$found" != "$tools/bin/$1" ] && echo "$found"
+}
+
+from_micromamba() {
+	prefix=$tools/conda/$(conda_package "$1" | tr '=' '-')
+	if [ ! -x "$prefix/bin/$1" ]; then
+		command -v micromamba >/dev/null || return 1
+		echo "installing $1 with micromamba" >&2
+		micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$(conda_package "$1")" >&2 || return 1
+	fi
+	echo "$prefix/bin/$1"
+}
+
+from_go() {
+	case $1 in
+	helm) go_install helm.sh/helm/v4/cmd/helm "$HELM" ;;
+	golangci-lint) go_install github.com/golangci/golangci-lint/v2/cmd/golangci-lint "$GOLANGCI_LINT" ;;
+	actionlint) go_install github.com/rhysd/actionlint/cmd/actionlint "$ACTIONLINT" ;;
+	*)
+		envtest=$(go_install sigs.k8s.io/controller-runtime/tools/setup-envtest "$SETUP_ENVTEST") &&
+			assets=$("$envtest" use "$ENVTEST_KUBERNETES" --bin-dir "$tools/envtest" -p path) &&
+			echo "$assets/$1"
+		;;
+	esac
+}
+
+go_install() {
+	binary=$tools/go/$2/${1##*/}
+	if [ ! -x "$binary" ]; then
+		echo "installing $1 with go install" >&2
+		GOBIN=${binary%/*} go install "$1@v$2" >&2 || return 1
+	fi
+	echo "$binary"
+}
+
+mkdir -p "$tools/bin"
+for tool; do
+	conda_package "$tool" >/dev/null
+	if ! path=$(from_assets "$tool" || from_path "$tool" || from_micromamba "$tool" || from_go "$tool"); then
+		echo "$0: cannot find or install $tool: put it on PATH and try again" >&2
+		exit 1
+	fi
+	[ "$(readlink "$tools/bin/$tool")" = "$path" ] || ln -sf "$path" "$tools/bin/$tool"
+done
