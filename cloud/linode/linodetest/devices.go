@@ -1,0 +1,164 @@
+package linodetest
+
+import "slices"
+
+// Device attaches a firewall to a Linode or a NodeBalancer.
+type Device struct {
+	ID       int
+	Type     string // "linode" or "nodebalancer"
+	EntityID int
+
+	created string
+}
+
+func (a *Account) attach(f *Firewall, kind string, entityID int) Device {
+	d := Device{ID: a.server.nextID(), Type: kind, EntityID: entityID, created: timestamp()}
+	f.Devices = append(f.Devices, d)
+	if nb := a.nodeBalancers[entityID]; nb != nil {
+		nb.FirewallID = f.ID
+	}
+	return d
+}
+
+// detachEverywhere takes a Linode or a NodeBalancer off its firewall.
+func (a *Account) detachEverywhere(entityID int) {
+	for _, f := range a.firewalls {
+		f.Devices = slices.DeleteFunc(f.Devices, func(d Device) bool { return d.EntityID == entityID })
+	}
+	if nb := a.nodeBalancers[entityID]; nb != nil {
+		nb.FirewallID = 0
+	}
+}
+
+func (a *Account) detachAll(f *Firewall) {
+	for len(f.Devices) > 0 {
+		a.detachEverywhere(f.Devices[0].EntityID)
+	}
+}
+
+func (a *Account) deviceEntity(d Device) entity {
+	if d.Type == "linode" {
+		return a.linodes[d.EntityID].entity()
+	}
+	return a.nodeBalancers[d.EntityID].entity()
+}
+
+func (a *Account) renderDevice(d Device) any {
+	return object{"id": d.ID, "created": d.created, "updated": d.created, "entity": a.deviceEntity(d)}
+}
+
+// checkAttachable checks that the caller may put something behind a firewall.
+func (c *call) checkAttachable(v checker, field string, firewallID int) {
+	f := c.firewalls[firewallID]
+	v.require(f != nil && f.Status != "deleted" && c.user.access(firewallID) == ReadWrite, field, "Firewall not found")
+}
+
+// checkDevice checks that the caller may put this entity behind a firewall, and that it has none yet.
+func (c *call) checkDevice(v checker, field, kind string, id int) {
+	exists := kind == "linode" && c.linodes[id] != nil || kind == "nodebalancer" && c.nodeBalancers[id] != nil
+	v.require(exists && c.user.access(id) == ReadWrite, field, "Entity not found")
+	for _, f := range c.firewalls {
+		attached := slices.ContainsFunc(f.Devices, func(d Device) bool { return d.EntityID == id })
+		v.require(!attached, field, "Too many active Firewalls for this entity. Max allowed 1")
+	}
+}
+
+func (c *call) device() (Device, error) {
+	f, err := find(c, c.firewalls)
+	if err != nil {
+		return Device{}, err
+	}
+	i := slices.IndexFunc(f.Devices, func(d Device) bool { return d.ID == c.ids[1] })
+	if i < 0 {
+		return Device{}, notFound()
+	}
+	return f.Devices[i], nil
+}
+
+func listDevices(c *call) (any, error) {
+	f, err := find(c, c.firewalls)
+	if err != nil {
+		return nil, err
+	}
+	return page(c, f.Devices, c.renderDevice, nil)
+}
+
+func getDevice(c *call) (any, error) {
+	d, err := c.device()
+	if err != nil {
+		return nil, err
+	}
+	return c.renderDevice(d), nil
+}
+
+func createDevice(c *call) (any, error) {
+	f, err := find(c, c.firewalls)
+	if err != nil {
+		return nil, err
+	}
+	var body struct {
+		ID   int
+		Type string
+	}
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	v := newChecker()
+	c.checkAttachable(v, "", f.ID)
+	if v.oneOf("type", body.Type, "linode", "nodebalancer") {
+		c.checkDevice(v, "id", body.Type, body.ID)
+	}
+	if err := v.err(); err != nil {
+		return nil, err
+	}
+	return c.renderDevice(c.attach(f, body.Type, body.ID)), nil
+}
+
+func deleteDevice(c *call) (any, error) {
+	d, err := c.device()
+	if err != nil {
+		return nil, err
+	}
+	c.detachEverywhere(d.EntityID)
+	return object{}, nil
+}
+
+func listNodeBalancerFirewalls(c *call) (any, error) {
+	nb, err := find(c, c.nodeBalancers)
+	if err != nil {
+		return nil, err
+	}
+	var attached []*Firewall
+	if nb.FirewallID != 0 && c.user.access(nb.FirewallID) != NoAccess {
+		attached = append(attached, c.firewalls[nb.FirewallID])
+	}
+	return page(c, attached, c.renderFirewall, nil)
+}
+
+// replaceNodeBalancerFirewalls swaps the firewall in one step, with no moment at which there is none.
+func replaceNodeBalancerFirewalls(c *call) (any, error) {
+	nb, err := find(c, c.nodeBalancers)
+	if err != nil {
+		return nil, err
+	}
+	var body struct {
+		IDs []int `json:"firewall_ids"`
+	}
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	v := newChecker()
+	v.require(body.IDs != nil, "firewall_ids", "firewall_ids is required")
+	v.require(len(body.IDs) <= 1, "firewall_ids", "Too many active Firewalls for this entity. Max allowed 1")
+	for _, id := range body.IDs {
+		c.checkAttachable(v, "firewall_ids", id)
+	}
+	if err := v.err(); err != nil {
+		return nil, err
+	}
+	c.detachEverywhere(nb.ID)
+	for _, id := range body.IDs {
+		c.attach(c.firewalls[id], "nodebalancer", nb.ID)
+	}
+	return listNodeBalancerFirewalls(c)
+}
