@@ -19,7 +19,7 @@ func (nb *NodeBalancer) render() any {
 	}
 	return object{
 		"id": nb.ID, "label": nb.Label, "region": nb.Region, "type": nb.Type, "created": nb.created, "updated": nb.updated,
-		"hostname": nullable(nb.Hostname), "ipv4": nb.IPv4, "ipv6": nullable(nb.IPv6),
+		"hostname": nb.Hostname, "ipv4": nb.IPv4, "ipv6": nullable(nb.IPv6),
 		"frontend_address_type": addressType, "frontend_vpc_subnet_id": nullable(frontend.SubnetID),
 		"client_conn_throttle": nb.ClientConnThrottle, "client_udp_sess_throttle": nb.ClientUDPSessThrottle,
 		"lke_cluster": cluster, "tags": copyOf(nb.Tags), "locks": copyOf(nb.Locks),
