@@ -24,6 +24,8 @@ rules:
   {{- if $on.service.enabled }}
   - {apiGroups: [""], resources: [services], verbs: [list, watch]}
   - {apiGroups: [""], resources: [services/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+  - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list]}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

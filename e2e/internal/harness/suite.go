@@ -1,0 +1,85 @@
+package harness
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+)
+
+// Suite is what scenarios share: the binary, the tools and the idle control planes.
+// It starts a control plane only when none is idle, so it holds as many as
+// there are scenarios running at once.
+type Suite struct {
+	root   string
+	binary string
+
+	mu   sync.Mutex
+	idle []*controlPlane
+}
+
+// NewSuite finds or installs the tools. With binary empty, it builds linode-ccm
+// with the race detector. The working directory must be inside the module.
+func NewSuite(binary string) (*Suite, error) {
+	goMod, err := output(exec.Command("go", "env", "GOMOD"))
+	if err != nil {
+		return nil, err
+	}
+	s := &Suite{root: filepath.Dir(strings.TrimSpace(goMod)), binary: binary}
+	if err := s.run(filepath.Join(s.root, "hack", "tools.sh"), "kube-apiserver", "etcd", "helm"); err != nil {
+		return nil, err
+	}
+	if binary != "" {
+		return s, nil
+	}
+	// A fixed path lets go build skip the link when nothing has changed.
+	s.binary = filepath.Join(s.root, "bin", "race", "linode-ccm")
+	return s, s.run("go", "build", "-race", "-ldflags=-s -w -X main.version="+Version, "-o", s.binary, "./cmd/linode-ccm")
+}
+
+// Version is stamped into the binary that NewSuite builds.
+const Version = "v0.0.0-e2e"
+
+// Close stops the control planes. Every scenario must have ended.
+func (s *Suite) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, plane := range s.idle {
+		plane.stop()
+	}
+	s.idle = nil
+}
+
+func (s *Suite) run(name string, args ...string) error {
+	cmd := exec.Command(name, args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = s.root, os.Stderr, os.Stderr
+	return cmd.Run()
+}
+
+func (s *Suite) tool(name string, args ...string) *exec.Cmd {
+	return exec.Command(filepath.Join(s.root, ".tools", "bin", name), args...)
+}
+
+func (s *Suite) borrow() (*controlPlane, error) {
+	s.mu.Lock()
+	if last := len(s.idle) - 1; last >= 0 {
+		plane := s.idle[last]
+		s.idle = s.idle[:last]
+		s.mu.Unlock()
+		return plane, nil
+	}
+	s.mu.Unlock()
+	return s.startControlPlane()
+}
+
+func (s *Suite) giveBack(plane *controlPlane) error {
+	if err := plane.wipe(); err != nil {
+		plane.stop()
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.idle = append(s.idle, plane)
+	return nil
+}
