@@ -1,0 +1,99 @@
+package cloud
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// LoadBalancers keeps a load balancer in step with each Service.
+//
+// Ensure and Delete never overlap for one Service, but Plan may overlap either.
+// Each returns a Result that holds even when it also returns an error. An error is
+// retried; what only the user can mend belongs in Result.Problems.
+type LoadBalancers interface {
+	// Ensure creates or updates the load balancer. However often it is
+	// interrupted and repeated, it makes at most one for a Service's UID.
+	Ensure(ctx context.Context, request Request) (Result, error)
+	// Delete removes what Ensure made. It succeeds only when nothing is left.
+	Delete(ctx context.Context, request Request) (Result, error)
+	// Plan returns what Ensure, or Delete for a request that is Leaving, would do. It writes nothing.
+	Plan(ctx context.Context, request Request) (Result, error)
+}
+
+// Request is everything that a provider needs to serve one Service. It must not be modified.
+type Request struct {
+	Service *v1.Service
+	// Leaving is set when the Service is being deleted or is no longer a LoadBalancer.
+	Leaving bool
+	// Nodes are the candidate backends, by name. They may be NotReady or from another provider.
+	Nodes []*v1.Node
+	// Excluded maps each other Node's name to why it is no candidate.
+	Excluded map[string]string
+	// ServiceRanges are the cluster's ranges for ClusterIPs, where known.
+	ServiceRanges []netip.Prefix
+
+	// Record is the provider's own note on this Service, as last stored in its status.
+	Record string
+	// Save stores the record at once, ahead of a write whose reply might be lost. Nil in Plan.
+	Save func(ctx context.Context, record string) error
+	// Secret reads a Secret in the Service's namespace.
+	Secret func(ctx context.Context, name string) (*v1.Secret, error)
+	// Publisher returns another Service whose status shows this IP or hostname, or nil.
+	Publisher func(address string) *v1.Service
+
+	Reading Reading
+	// Batch is when a cause common to many Services arose, or zero.
+	// One list read since then can serve them all.
+	Batch time.Time
+}
+
+// Reading says how a provider should learn the state of a load balancer.
+type Reading int
+
+const (
+	// ReadRemembered allows what the provider last read or wrote.
+	ReadRemembered Reading = iota
+	// ReadPromptly reads everything afresh, leaving some of the rate limit for users' changes.
+	ReadPromptly
+	// ReadIdly reads everything afresh, leaving most of the rate limit unused.
+	ReadIdly
+)
+
+// Result is what a provider did for a Service, or would do.
+type Result struct {
+	// Status is the Service's new status. Nil keeps the current one.
+	Status *v1.LoadBalancerStatus
+	// Record replaces the stored record. Empty keeps it.
+	Record  string
+	Changes []Change
+	// Problems keep the load balancer from matching the Service, or from being deleted.
+	Problems []Problem
+	// Warnings do not.
+	Warnings []Problem
+	// SkippedNodes counts the candidates that were left out.
+	SkippedNodes int
+	// CertificateExpiry maps the name of each TLS Secret in use to the end of its validity.
+	CertificateExpiry map[string]time.Time
+}
+
+// Change is one write to the cloud or the cluster, in words.
+type Change struct {
+	Action Action `json:"action"`
+	// Target names what changes, such as "port 443".
+	Target string `json:"target"`
+	// Details has a line for each difference.
+	Details []string `json:"details,omitempty"`
+}
+
+// Action is the kind of a Change.
+type Action string
+
+// The kinds of Change.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	Delete Action = "delete"
+)

@@ -1,0 +1,54 @@
+// Package cloud is the contract between Mooring's controllers and a cloud provider.
+//
+// A provider reports facts and makes changes. The guards (whose Node it is, the
+// deletion budget, who holds a Service) live in the controllers, so that every
+// provider gets them.
+package cloud
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/pflag"
+)
+
+// Provider configures and opens one cloud.
+type Provider interface {
+	// Name is the value of --cloud-provider and the scheme of the provider's providerIDs.
+	Name() string
+	// AddFlags declares the provider's own flags.
+	AddFlags(flags *pflag.FlagSet)
+	// Open checks the configuration, returning every error together. It makes no
+	// call to the cloud, so credentials that are refused never stop start-up.
+	Open(cluster Cluster) (*Cloud, error)
+}
+
+// Cluster is what a provider is told about the cluster that it serves.
+type Cluster struct {
+	// Name is the value of --cluster-name. Many clusters share it, so it proves no ownership.
+	Name string
+	// PodRanges is the value of --cluster-cidr.
+	PodRanges []netip.Prefix
+	// Controllers names the controllers that will run.
+	Controllers []string
+	// Metrics takes the provider's metrics.
+	Metrics prometheus.Registerer
+}
+
+// Cloud is an opened provider. A capability that it lacks is nil.
+type Cloud struct {
+	Instances Instances
+	// InstanceRefresh is how often a Node's labels and annotations are compared
+	// with its instance. Zero means --node-status-update-frequency.
+	InstanceRefresh time.Duration
+
+	LoadBalancers LoadBalancers
+	// DriftPeriod is how often every load balancer is read afresh. Zero means never.
+	DriftPeriod time.Duration
+
+	// Watch runs while this process leads, and reports problems that concern no
+	// single Node or Service, such as credentials that have expired.
+	Watch func(ctx context.Context, report func(Problem))
+}

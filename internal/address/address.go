@@ -1,0 +1,77 @@
+// Package address reads IP addresses and ranges from Nodes and from users' text.
+package address
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	cloudproviderapi "k8s.io/cloud-provider/api"
+
+	"github.com/mooring-ccm/mooring/internal/words"
+)
+
+// OfNode returns every address that a Node reports, its kubelet's --node-ip first.
+func OfNode(node *v1.Node) []netip.Addr {
+	addresses := Provided(node)
+	for _, reported := range In(node.Status.Addresses) {
+		if !slices.Contains(addresses, reported) {
+			addresses = append(addresses, reported)
+		}
+	}
+	return addresses
+}
+
+// Provided returns the kubelet's --node-ip addresses.
+func Provided(node *v1.Node) []netip.Addr {
+	var addresses []netip.Addr
+	for _, text := range words.Split(node.Annotations[cloudproviderapi.AnnotationAlphaProvidedIPAddr]) {
+		if parsed, err := netip.ParseAddr(text); err == nil {
+			addresses = append(addresses, parsed)
+		}
+	}
+	return addresses
+}
+
+// In returns the internal and external IPs of a list of Node addresses.
+func In(list []v1.NodeAddress) []netip.Addr {
+	var addresses []netip.Addr
+	for _, entry := range list {
+		if entry.Type != v1.NodeInternalIP && entry.Type != v1.NodeExternalIP {
+			continue
+		}
+		if parsed, err := netip.ParseAddr(entry.Address); err == nil {
+			addresses = append(addresses, parsed)
+		}
+	}
+	return addresses
+}
+
+// IsPublic reports whether an address names one machine on the whole Internet.
+func IsPublic(addr netip.Addr) bool {
+	// Carrier-grade NAT space, which overlay networks such as Tailscale also use.
+	shared := netip.PrefixFrom(netip.AddrFrom4([4]byte{100, 64}), 10)
+	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !shared.Contains(addr)
+}
+
+// Contradiction returns a public address that the Node reports and the machine lacks,
+// which shows that the two are not the same.
+func Contradiction(node *v1.Node, machine []netip.Addr) (netip.Addr, bool) {
+	for _, reported := range OfNode(node) {
+		if IsPublic(reported) && !slices.Contains(machine, reported) {
+			return reported, true
+		}
+	}
+	return netip.Addr{}, false
+}
+
+// ParseRange reads a CIDR, or a bare address as a range of one, in its normal form.
+func ParseRange(text string) (netip.Prefix, error) {
+	text = strings.TrimSpace(text)
+	if addr, err := netip.ParseAddr(text); err == nil && addr.Zone() == "" {
+		return netip.PrefixFrom(addr, addr.BitLen()), nil
+	}
+	prefix, err := netip.ParsePrefix(text)
+	return prefix.Masked(), err
+}
