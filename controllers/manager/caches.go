@@ -1,0 +1,66 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync/atomic"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+)
+
+// caches holds an informer factory for each namespace that a controller asks about.
+type caches struct {
+	client    kubernetes.Interface
+	factories map[string]informers.SharedInformerFactory
+	synced    atomic.Bool
+}
+
+func newCaches(client kubernetes.Interface) *caches {
+	return &caches{client: client, factories: map[string]informers.SharedInformerFactory{}}
+}
+
+func (c *caches) factory(namespace string) informers.SharedInformerFactory {
+	if c.factories[namespace] == nil {
+		c.factories[namespace] = informers.NewSharedInformerFactoryWithOptions(c.client, 0,
+			informers.WithNamespace(namespace), informers.WithTransform(trim))
+	}
+	return c.factories[namespace]
+}
+
+// fill starts the informers and waits for them. It returns false if stopped first.
+func (c *caches) fill(ctx context.Context) bool {
+	for _, factory := range c.factories {
+		factory.Start(ctx.Done())
+	}
+	for _, factory := range c.factories {
+		factory.WaitForCacheSync(ctx.Done())
+	}
+	c.synced.Store(ctx.Err() == nil)
+	return c.synced.Load()
+}
+
+func (c *caches) ready(*http.Request) error {
+	if !c.synced.Load() {
+		return errors.New("the caches have not synced")
+	}
+	return nil
+}
+
+// trim drops the bulky fields that no controller reads. A Node's metadata and
+// spec stay whole, because upstream writes them back with an update.
+func trim(object any) (any, error) {
+	if accessor, err := meta.Accessor(object); err == nil {
+		accessor.SetManagedFields(nil)
+	}
+	switch typed := object.(type) {
+	case *v1.Node:
+		typed.Status = v1.NodeStatus{Addresses: typed.Status.Addresses, Conditions: typed.Status.Conditions}
+	case *v1.Service:
+		delete(typed.Annotations, v1.LastAppliedConfigAnnotation)
+	}
+	return object, nil
+}

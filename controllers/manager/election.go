@@ -1,0 +1,87 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	componentconfig "k8s.io/component-base/config"
+)
+
+type election struct {
+	config   componentconfig.LeaderElectionConfiguration
+	watchdog *leaderelection.HealthzAdaptor
+}
+
+func newElection(config componentconfig.LeaderElectionConfiguration) *election {
+	return &election{config: config, watchdog: leaderelection.NewLeaderHealthzAdaptor(20 * time.Second)}
+}
+
+// lead runs work while this process holds the lease. When ctx ends, the work stops
+// first and the lease is released after, so that a standby takes over at once but never overlaps.
+func (e *election) lead(ctx context.Context, kubeconfig *rest.Config, work func(context.Context) error) error {
+	if !e.config.LeaderElect {
+		return work(ctx)
+	}
+	leading := make(chan context.Context, 1)
+	elector, err := e.elector(kubeconfig, leading)
+	if err != nil {
+		return err
+	}
+	electionCtx, resign := context.WithCancel(context.WithoutCancel(ctx))
+	resigned := make(chan struct{})
+	go func() {
+		defer close(resigned)
+		elector.Run(electionCtx)
+	}()
+	defer func() {
+		resign()
+		<-resigned
+	}()
+
+	select {
+	case <-ctx.Done():
+		return nil
+	case term := <-leading:
+		workCtx, stop := context.WithCancel(term)
+		defer stop()
+		context.AfterFunc(ctx, stop)
+		if err := work(workCtx); err != nil || term.Err() == nil {
+			return err
+		}
+		return errors.New("lost the lease, and so stopped")
+	}
+}
+
+func (e *election) elector(kubeconfig *rest.Config, leading chan<- context.Context) (*leaderelection.LeaderElector, error) {
+	hostname, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	lock, err := resourcelock.NewFromKubeconfig(e.config.ResourceLock, e.config.ResourceNamespace, e.config.ResourceName,
+		resourcelock.ResourceLockConfig{Identity: hostname + "_" + string(uuid.NewUUID())}, kubeconfig, e.config.RenewDeadline.Duration)
+	if err != nil {
+		return nil, err
+	}
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock:            lock,
+		Name:            e.config.ResourceName,
+		LeaseDuration:   e.config.LeaseDuration.Duration,
+		RenewDeadline:   e.config.RenewDeadline.Duration,
+		RetryPeriod:     e.config.RetryPeriod.Duration,
+		ReleaseOnCancel: true,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(term context.Context) { leading <- term },
+			OnStoppedLeading: func() {},
+		},
+	})
+	if err == nil {
+		e.watchdog.SetLeaderElection(elector)
+	}
+	return elector, err
+}

@@ -1,0 +1,161 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	v1 "k8s.io/api/core/v1"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/cloud-provider/app/config"
+	logsapi "k8s.io/component-base/logs/api/v1"
+	"k8s.io/component-base/metrics/legacyregistry"
+	"k8s.io/klog/v2"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers"
+)
+
+// run is the program's life: check, serve, fill the caches, then lead until stopped.
+func (o *options) run(ctx context.Context) error {
+	if err := logsapi.ValidateAndApply(o.logging, utilfeature.DefaultFeatureGate); err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+
+	env, chosen, err := o.open(legacyregistry.Registerer())
+	if err != nil {
+		return err
+	}
+	upstream, err := o.connect()
+	if err != nil {
+		return err
+	}
+	klog.InfoS("Starting", "version", o.program.Version, "controllers", strings.Join(chosenNames(chosen), ","),
+		"install", env.Install, "namespaces", describeScope(env.Settings))
+
+	caches := newCaches(upstream.VersionedClient)
+	election := newElection(env.Upstream.Generic.LeaderElection)
+	if err := serve(ctx, upstream, election, caches); err != nil {
+		return err
+	}
+	env.Client, env.Informers = upstream.Client, caches.factory
+	env.Denied = func(string, string) bool { return false }
+	if env.Recorder, err = o.newRecorder(ctx, upstream.Kubeconfig); err != nil {
+		return err
+	}
+	loops, err := setUp(env, chosen)
+	if err != nil {
+		return err
+	}
+	if !caches.fill(ctx) {
+		return nil
+	}
+	return election.lead(ctx, upstream.Kubeconfig, func(ctx context.Context) error {
+		group, ctx := errgroup.WithContext(ctx)
+		for _, loop := range loops {
+			group.Go(func() error { return loop(ctx) })
+		}
+		if env.Cloud.Watch != nil {
+			go env.Cloud.Watch(ctx, func(problem cloud.Problem) { warn(env, problem) })
+		}
+		return group.Wait()
+	})
+}
+
+// open checks the flags and the provider's configuration together, so that one start shows every mistake.
+func (o *options) open(metrics prometheus.Registerer) (controllers.Environment, []choice, error) {
+	settings, chosen, flagErr := o.resolve()
+	opened, providerErr := o.program.Provider.Open(cloud.Cluster{
+		Name:        settings.Upstream.KubeCloudShared.ClusterName,
+		PodRanges:   settings.PodRanges,
+		Controllers: chosenNames(chosen),
+		Metrics:     metrics,
+	})
+	err := errors.Join(flagErr, providerErr)
+	if err == nil {
+		chosen, err = supported(chosen, opened)
+	}
+	if err != nil {
+		return controllers.Environment{}, nil, fmt.Errorf("the configuration is not valid:\n%w", err)
+	}
+	return controllers.Environment{Settings: settings, Cloud: opened, Metrics: metrics}, chosen, nil
+}
+
+// connect builds the clients and the secure server from upstream's flags.
+func (o *options) connect() (*config.Config, error) {
+	u := o.upstream
+	u.Generic.Controllers = nil
+	u.KubeCloudShared.CloudProvider.Name = o.program.Provider.Name()
+	// No webhook is served, and its certificate would take time to make.
+	u.Webhook, u.WebhookServing = nil, nil
+	if kubeconfig := u.Generic.ClientConnection.Kubeconfig; kubeconfig != "" {
+		if u.Authentication.RemoteKubeConfigFile == "" {
+			u.Authentication.RemoteKubeConfigFile = kubeconfig
+		}
+		if u.Authorization.RemoteKubeConfigFile == "" {
+			u.Authorization.RemoteKubeConfigFile = kubeconfig
+		}
+	}
+	return u.Config(nil, nil, nil, nil, nil)
+}
+
+func setUp(env controllers.Environment, chosen []choice) ([]controllers.Loop, error) {
+	var loops []controllers.Loop
+	for _, controller := range chosen {
+		loop, err := controller.Setup(env)
+		if err != nil {
+			return nil, fmt.Errorf("setting up the %s controller: %w", controller.Name, err)
+		}
+		loops = append(loops, loop)
+	}
+	return loops, nil
+}
+
+func (o *options) newRecorder(ctx context.Context, kubeconfig *rest.Config) (record.EventRecorder, error) {
+	// Its own client, so that a flood of Events delays no status write.
+	client, err := kubernetes.NewForConfig(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
+		// By default routine Events about an object use up the allowance for its Warnings.
+		SpamKeyFunc: func(event *v1.Event) string {
+			return string(event.InvolvedObject.UID) + event.InvolvedObject.Name + event.Reason + event.Message
+		},
+	}))
+	broadcaster.StartStructuredLogging(0)
+	broadcaster.StartRecordingToSink(&corev1.EventSinkImpl{Interface: client.CoreV1().Events("")})
+	return broadcaster.NewRecorder(scheme.Scheme, v1.EventSource{Component: o.program.Name}), nil
+}
+
+// warn raises a Warning about the installation as a whole, on its lease.
+func warn(env controllers.Environment, problem cloud.Problem) {
+	lease := env.Upstream.Generic.LeaderElection
+	env.Recorder.Event(&v1.ObjectReference{
+		APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease",
+		Namespace: lease.ResourceNamespace, Name: lease.ResourceName,
+	}, v1.EventTypeWarning, problem.Reason, problem.Error())
+}
+
+func describeScope(settings controllers.Settings) string {
+	switch {
+	case len(settings.Namespaces) > 0:
+		return strings.Join(settings.Namespaces, ",")
+	case len(settings.ExcludedNamespaces) > 0:
+		return "all but " + strings.Join(settings.ExcludedNamespaces, ",")
+	}
+	return "all"
+}

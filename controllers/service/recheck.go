@@ -1,0 +1,127 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+
+	"github.com/mooring-ccm/mooring/cloud"
+)
+
+const (
+	planWorkers = 8
+	// Nodes come in bursts. Waiting for a lull sends a burst to each port as one change.
+	nodeLull        = 400 * time.Millisecond
+	longestNodeWait = 3 * time.Second
+)
+
+// recheck compares every Service with what the provider remembers, after Nodes change and at intervals.
+func (c *controller) recheck(ctx context.Context, nodesChanged <-chan struct{}) {
+	for {
+		byNodes := false
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(c.options.recheckPeriod):
+		case <-nodesChanged:
+			byNodes = true
+			awaitLull(nodesChanged)
+		}
+		c.tracker.forgetDeleted(c.exists)
+		services, from, batch := c.services(), c.candidates(), time.Now()
+		workqueue.ParallelizeUntil(ctx, planWorkers, len(services), func(i int) {
+			service := services[i]
+			switch duty := c.duty(service); {
+			case duty == standBack:
+				c.reportHolder(service)
+			case duty == serve && c.tracker.phaseOf(service) == settled:
+				c.compare(ctx, service, from, cloud.ReadRemembered, batch)
+			case duty == serve && byNodes:
+				c.enqueue(service, batch)
+			}
+		})
+	}
+}
+
+func awaitLull(changes <-chan struct{}) {
+	limit := time.After(longestNodeWait)
+	for {
+		select {
+		case <-changes:
+		case <-time.After(nodeLull):
+			return
+		case <-limit:
+			return
+		}
+	}
+}
+
+// verify reads every load balancer once, since anything may have changed while nobody led.
+func (c *controller) verify(ctx context.Context) {
+	services, batch := c.services(), time.Now()
+	workqueue.ParallelizeUntil(ctx, planWorkers, len(services), func(i int) {
+		service := c.current(cache.MetaObjectToName(services[i]))
+		if service != nil && c.duty(service) == serve && c.tracker.phaseOf(service) == unverified {
+			c.compare(ctx, service, c.candidates(), cloud.ReadPromptly, batch)
+		}
+	})
+	klog.InfoS("Verified load balancers", "services", len(services))
+}
+
+// lookForDrift reads every load balancer once in each period, spread evenly.
+// Where the provider's rate limit slows the reads, the period stretches.
+func (c *controller) lookForDrift(ctx context.Context) {
+	period := c.env.Cloud.DriftPeriod
+	if period <= 0 {
+		return
+	}
+	for ctx.Err() == nil {
+		services := c.services()
+		// A steady order keeps the gap between two reads of one Service at one period.
+		slices.SortFunc(services, func(a, b *v1.Service) int { return cmp.Compare(a.UID, b.UID) })
+		pace := time.NewTicker(max(period/time.Duration(max(len(services), 1)), time.Millisecond))
+		for i := range max(len(services), 1) {
+			select {
+			case <-ctx.Done():
+			case <-pace.C:
+				if i < len(services) {
+					c.checkDrift(ctx, cache.MetaObjectToName(services[i]))
+				}
+			}
+		}
+		pace.Stop()
+	}
+}
+
+func (c *controller) checkDrift(ctx context.Context, key cache.ObjectName) {
+	if service := c.current(key); service != nil && c.duty(service) == serve && c.tracker.phaseOf(service) == settled {
+		c.compare(ctx, service, c.candidates(), cloud.ReadIdly, time.Time{})
+	}
+}
+
+// compare queues the Service unless a sync would write nothing, to the cloud or to the Service.
+func (c *controller) compare(ctx context.Context, service *v1.Service, from candidates, reading cloud.Reading, batch time.Time) {
+	request := c.request(service, from)
+	request.Reading, request.Batch = reading, batch
+	plan, err := c.env.Cloud.LoadBalancers.Plan(ctx, request)
+	if ctx.Err() != nil {
+		return
+	}
+	if err == nil && len(plan.Changes) == 0 && edited(service, func(s *v1.Service) { c.markHeld(s); applyResult(s, plan) }) == nil {
+		if c.tracker.settle(service) {
+			c.note(service, plan)
+		}
+		return
+	}
+	if reading == cloud.ReadIdly && len(plan.Changes) > 0 {
+		c.env.Recorder.Event(service, v1.EventTypeWarning, "DriftDetected",
+			"The load balancer was changed outside the cluster. Repairing it: "+summarise(plan.Changes))
+	}
+	c.enqueue(service, batch)
+}

@@ -1,0 +1,108 @@
+// Package service wraps upstream's service controller.
+//
+// Every write goes through upstream's queue, which runs one sync at a time for a
+// Service. The wrapper decides what enters that queue: besides a change to the
+// Service, it asks the provider for a plan whenever Nodes change and at intervals,
+// and queues the Service only if the plan holds something new.
+package service
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/cloud-provider/names"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers"
+	"github.com/mooring-ccm/mooring/controllers/internal/ranges"
+	"github.com/mooring-ccm/mooring/internal/words"
+)
+
+type options struct {
+	class         string
+	takeOverFrom  []string
+	recheckPeriod time.Duration
+	disableTLS    bool
+	tlsNamespaces []string
+}
+
+// Controller returns the descriptor of the service controller.
+func Controller() controllers.Controller {
+	o := &options{}
+	return controllers.Controller{
+		Name:        "service",
+		Aliases:     []string{names.ServiceLBController},
+		Summary:     "gives each Service of type LoadBalancer its load balancer",
+		Supported:   func(opened *cloud.Cloud) bool { return opened.LoadBalancers != nil },
+		AddFlags:    o.addFlags,
+		Check:       o.check,
+		Permissions: o.permissions,
+		Setup: func(env controllers.Environment) (controllers.Loop, error) {
+			c := newController(env, *o)
+			return c.run, env.Metrics.Register(c.tracker)
+		},
+	}
+}
+
+func (o *options) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.class, "load-balancer-class", "",
+		"Serve only Services with this spec.loadBalancerClass. By default, only those with none.")
+	flags.StringSliceVar(&o.takeOverFrom, "take-over-from", nil,
+		"Claim the Services that these installations hold, each given as its lease's namespace/name.")
+	flags.DurationVar(&o.recheckPeriod, "service-recheck-period", 10*time.Second,
+		"How often to look for renewed TLS Secrets and changed instances. It reads no load balancer.")
+	flags.BoolVar(&o.disableTLS, "disable-tls-secrets", false, "Read no Secrets, and so end TLS on no load balancer.")
+	flags.StringSliceVar(&o.tlsNamespaces, "tls-secret-namespaces", nil, "Read TLS Secrets only in these namespaces.")
+}
+
+func (o *options) check(settings controllers.Settings) error {
+	o.class = strings.TrimSpace(o.class)
+	o.takeOverFrom = words.Split(o.takeOverFrom...)
+	o.tlsNamespaces = words.Split(strings.ToLower(strings.Join(o.tlsNamespaces, ",")))
+	var errs []error
+	if faults := validation.IsQualifiedName(o.class); o.class != "" && len(faults) > 0 {
+		errs = append(errs, fmt.Errorf("--load-balancer-class %q: %s", o.class, faults[0]))
+	}
+	for _, install := range o.takeOverFrom {
+		if strings.Count(install, "/") != 1 {
+			errs = append(errs, fmt.Errorf("--take-over-from %q: give a lease as namespace/name", install))
+		}
+	}
+	if o.recheckPeriod <= 0 {
+		errs = append(errs, errors.New("--service-recheck-period must be above 0"))
+	}
+	if o.disableTLS && len(o.tlsNamespaces) > 0 {
+		errs = append(errs, errors.New("--disable-tls-secrets contradicts --tls-secret-namespaces: drop one"))
+	}
+	for _, namespace := range o.tlsNamespaces {
+		if !settings.Serves(namespace) || len(validation.IsDNS1123Label(namespace)) > 0 {
+			errs = append(errs, fmt.Errorf("--tls-secret-namespaces has %q, which is not a namespace that this installation serves", namespace))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (o *options) permissions(settings controllers.Settings) []cloud.Permission {
+	scope := settings.Namespaces
+	permissions := []cloud.Permission{
+		{Resource: "nodes", Verbs: []string{"list", "watch"}, Reason: "choose each load balancer's backends"},
+		{Resource: "services", Verbs: []string{"list", "watch"}, Namespaces: scope, Reason: "see which Services want a load balancer"},
+		{Resource: "services/status", Verbs: []string{"patch"}, Namespaces: scope, Reason: "set a Service's address, conditions and finalizer"},
+		{Resource: "events", Verbs: []string{"create", "patch"}, Namespaces: scope, Reason: "report on a Service in its own namespace"},
+	}
+	if !o.disableTLS {
+		if len(o.tlsNamespaces) > 0 {
+			scope = o.tlsNamespaces
+		}
+		permissions = append(permissions, cloud.Permission{
+			Resource: "secrets", Verbs: []string{"get"}, Namespaces: scope, Optional: true,
+			Reason: "read the TLS Secrets that Services name",
+		})
+	}
+	return slices.Concat(permissions, ranges.Permissions(settings, "warn when the Service range overlaps the cloud's own network"))
+}

@@ -1,0 +1,155 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/internal/words"
+)
+
+// The conditions on a Service. They are kept in the status, not in annotations,
+// because a backup or a GitOps tool would copy annotations to another cluster.
+const (
+	// claimedCondition's message is the installation that holds the Service.
+	claimedCondition = "LoadBalancerClaimed"
+	// recordedCondition's message is the provider's record.
+	recordedCondition = "LoadBalancerRecorded"
+	inSyncCondition   = "LoadBalancerInSync"
+
+	longestMessage = 4096
+)
+
+func conditionMessage(service *v1.Service, conditionType string) string {
+	if condition := meta.FindStatusCondition(service.Status.Conditions, conditionType); condition != nil {
+		return condition.Message
+	}
+	return ""
+}
+
+func setCondition(service *v1.Service, conditionType string, status metav1.ConditionStatus, reason, message string) {
+	meta.SetStatusCondition(&service.Status.Conditions, metav1.Condition{Type: conditionType, Status: status, Reason: reason, Message: message})
+}
+
+func setRecord(service *v1.Service, record string) {
+	if record != "" {
+		setCondition(service, recordedCondition, metav1.ConditionTrue, "Recorded", record)
+	}
+}
+
+// markHeld names this installation as the holder, and adds its finalizer.
+func (c *controller) markHeld(service *v1.Service) {
+	setCondition(service, claimedCondition, metav1.ConditionTrue, "Claimed", c.env.Install)
+	if !c.hasFinalizer(service) {
+		service.Finalizers = append(service.Finalizers, c.finalizer())
+	}
+}
+
+// claim fails with a conflict if the Service has changed, so that of two installations only one wins it.
+func (c *controller) claim(ctx context.Context, service *v1.Service) (*v1.Service, error) {
+	claimed, err := c.patch(ctx, service, true, c.markHeld)
+	if err != nil {
+		return service, err
+	}
+	return claimed, nil
+}
+
+// release lets go of a Service whose load balancer is gone.
+func (c *controller) release(service *v1.Service) {
+	service.Finalizers = slices.DeleteFunc(service.Finalizers, func(name string) bool { return name == c.finalizer() })
+	service.Status.LoadBalancer = v1.LoadBalancerStatus{}
+	for _, conditionType := range []string{claimedCondition, recordedCondition, inSyncCondition} {
+		meta.RemoveStatusCondition(&service.Status.Conditions, conditionType)
+	}
+}
+
+func applyResult(service *v1.Service, result cloud.Result) {
+	if result.Status != nil && !sameStatus(service.Status.LoadBalancer, *result.Status) {
+		service.Status.LoadBalancer = *result.Status
+	}
+	setRecord(service, result.Record)
+	message := words.Clip(describe(slices.Concat(result.Problems, result.Warnings)), longestMessage)
+	if len(result.Problems) > 0 {
+		setCondition(service, inSyncCondition, metav1.ConditionFalse, result.Problems[0].Reason, message)
+	} else {
+		setCondition(service, inSyncCondition, metav1.ConditionTrue, "InSync", message)
+	}
+}
+
+// sameStatus ignores ipMode where either side lacks it: the API server defaults it, or before 1.30 drops it.
+func sameStatus(have, want v1.LoadBalancerStatus) bool {
+	return slices.EqualFunc(have.Ingress, want.Ingress, func(a, b v1.LoadBalancerIngress) bool {
+		if a.IPMode == nil || b.IPMode == nil {
+			a.IPMode, b.IPMode = nil, nil
+		}
+		return equality.Semantic.DeepEqual(a, b)
+	})
+}
+
+// edited returns a copy of the Service with the edit made, or nil if that changes nothing.
+func edited(service *v1.Service, edit func(*v1.Service)) *v1.Service {
+	after := service.DeepCopy()
+	edit(after)
+	if slices.Equal(service.Finalizers, after.Finalizers) && equality.Semantic.DeepEqual(service.Status, after.Status) {
+		return nil
+	}
+	return after
+}
+
+// patch writes an edit to the status and finalizers. It never lands on a new Service
+// of the same name and, if exact, on no other version of this one.
+func (c *controller) patch(ctx context.Context, service *v1.Service, exact bool, edit func(*v1.Service)) (*v1.Service, error) {
+	after := edited(service, edit)
+	if after == nil {
+		return service, nil
+	}
+	before := *service
+	before.UID = ""
+	if exact {
+		before.ResourceVersion = ""
+	}
+	patch, err := twoWayPatch(&before, after)
+	if err != nil {
+		return nil, err
+	}
+	written, err := c.env.Client.CoreV1().Services(service.Namespace).
+		Patch(ctx, service.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	if err != nil {
+		return nil, fmt.Errorf("writing the Service's status: %w", err)
+	}
+	c.tracker.update(written, func(s *state) { s.written = written })
+	return written, nil
+}
+
+func twoWayPatch(before, after *v1.Service) ([]byte, error) {
+	beforeJSON, err := json.Marshal(before)
+	if err != nil {
+		return nil, err
+	}
+	afterJSON, err := json.Marshal(after)
+	if err != nil {
+		return nil, err
+	}
+	return strategicpatch.CreateTwoWayMergePatch(beforeJSON, afterJSON, v1.Service{})
+}
+
+func summarise(changes []cloud.Change) string {
+	parts := make([]string, len(changes))
+	for i, change := range changes {
+		parts[i] = string(change.Action) + " " + change.Target
+		if len(change.Details) > 0 {
+			parts[i] += " (" + words.Some(change.Details) + ")"
+		}
+	}
+	return words.Clip(strings.Join(parts, "; "), longestMessage)
+}
