@@ -1,0 +1,151 @@
+// Package api is the one place that talks to Linode: the token, pacing, retries, error classes and metrics.
+package api
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/linode/linodego/v2"
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// Config is how to reach the API.
+type Config struct {
+	// URL has no version, and Version is "v4" or "v4beta".
+	URL     *url.URL
+	Version string
+	// RootCAs is nil for the system's.
+	RootCAs *x509.CertPool
+	Timeout time.Duration
+	Token   *Token
+	// Debug logs every request and reply.
+	Debug   bool
+	Metrics prometheus.Registerer
+}
+
+// Client calls the API. Every failed call returns an error that holds an *Error.
+type Client struct {
+	linode linodego.Client
+	http   *http.Client
+	base   *url.URL
+	token  *Token
+
+	// userMu makes callers that miss together share one read.
+	userMu sync.Mutex
+	user   atomic.Pointer[knownUser]
+}
+
+// New returns a client. It makes no call.
+func New(config Config) (*Client, error) {
+	network := http.DefaultTransport.(*http.Transport).Clone()
+	network.TLSClientConfig = &tls.Config{RootCAs: config.RootCAs, MinVersion: tls.VersionTLS12}
+	network.MaxIdleConnsPerHost = 32
+	base := config.URL.JoinPath("/", config.Version)
+	metrics, err := newMetrics(config.Metrics)
+	if err != nil {
+		return nil, err
+	}
+	client := &Client{base: base, token: config.Token, http: &http.Client{Transport: &transport{
+		next: network, config: config, basePath: "/" + trimSlashes(base.Path), pacer: newPacer(), metrics: metrics,
+	}}}
+	if client.linode, err = newLinodego(client.http); err != nil {
+		return nil, err
+	}
+	// linodego would repeat a POST, and its debug output would show private keys.
+	client.linode.SetBaseURL(config.URL.String()).SetAPIVersion(config.Version).SetUserAgent(userAgent).
+		SetRetryCount(0).SetRetryWaitTime(0).SetDebug(false)
+	client.linode.UseCache(false)
+	return client, nil
+}
+
+// newLinodego hides the variables that linodego reads unchecked: a URL with a trailing newline makes it panic.
+func newLinodego(client *http.Client) (linodego.Client, error) {
+	for _, name := range []string{linodego.APIHostVar, linodego.APIHostCert} {
+		if value, set := os.LookupEnv(name); set {
+			_ = os.Unsetenv(name)
+			defer func() { _ = os.Setenv(name, value) }()
+		}
+	}
+	return linodego.NewClient(client)
+}
+
+const userAgent = "mooring-linode-ccm"
+
+// call makes a request with fields that linodego lacks.
+func (c *Client) call(ctx context.Context, method, path string, body, reply any) error {
+	var payload []byte
+	if body != nil {
+		var err error
+		if payload, err = json.Marshal(body); err != nil {
+			return err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.base.JoinPath(path).String(), bytes.NewReader(payload))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "application/json")
+	request.Header.Set("User-Agent", userAgent)
+	response, err := c.http.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if err := json.NewDecoder(response.Body).Decode(reply); err != nil {
+		return fmt.Errorf("reading the reply to %s %s: %w", method, path, err)
+	}
+	return nil
+}
+
+// List is the result of a paged call.
+type List[T any] struct {
+	Items []T
+	// Complete is false if the list changed between pages, which can hide an item.
+	Complete bool
+}
+
+// Filter is an X-Filter. It is encoded as JSON, so that users' text stays text.
+type Filter map[string]any
+
+func list[T any](ctx context.Context, filter Filter, page func(context.Context, *linodego.ListOptions) ([]T, error)) (List[T], error) {
+	const largestPage = 500
+	var encoded []byte
+	if len(filter) > 0 {
+		var err error
+		if encoded, err = json.Marshal(filter); err != nil {
+			return List[T]{}, err
+		}
+	}
+	var all List[T]
+	total, steady := 0, true
+	for number, pages := 1, 1; number <= pages; number++ {
+		options := &linodego.ListOptions{PageOptions: &linodego.PageOptions{Page: number}, PageSize: largestPage, Filter: string(encoded)}
+		items, err := page(ctx, options)
+		if err != nil {
+			return List[T]{}, err
+		}
+		steady = steady && (number == 1 || options.Results == total)
+		all.Items, pages, total = append(all.Items, items...), options.Pages, options.Results
+	}
+	all.Complete = steady && len(all.Items) == total
+	return all, nil
+}
+
+// whole is for lists in which a missing item would lead to a wrong write.
+func whole[T any](items List[T], err error) ([]T, error) {
+	if err == nil && !items.Complete {
+		return nil, &Error{Class: Partial, Operation: "a paged list"}
+	}
+	return items.Items, err
+}

@@ -1,0 +1,162 @@
+package api
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+)
+
+// Share is how much of each rate limit may be used up before a call waits for the next window.
+type Share float64
+
+// Background reads stop early, which leaves the rest of a window for users' changes.
+const (
+	Foreground Share = 1
+	Prompt     Share = 0.8
+	Idle       Share = 0.4
+)
+
+type shareKey struct{}
+
+// WithShare returns a context whose calls stay within a share of each rate limit.
+func WithShare(ctx context.Context, share Share) context.Context {
+	return context.WithValue(ctx, shareKey{}, share)
+}
+
+const (
+	// Until a reply states the limit, few enough calls run that even the lowest known limit holds.
+	callsBeforeLimitKnown = 8
+	// No window is longer, so a clock that disagrees with the API's cannot stall calls for more.
+	longestWindow = 65 * time.Second
+	wakeJitter    = 250 * time.Millisecond
+)
+
+// pacer holds a limit for each operation. Limits are per user, so a new token starts afresh.
+type pacer struct {
+	mu     sync.Mutex
+	token  string
+	limits map[string]*limit
+}
+
+func newPacer() *pacer { return &pacer{} }
+
+func (p *pacer) limit(token, operation string) *limit {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.limits == nil || p.token != token {
+		p.token, p.limits = token, map[string]*limit{}
+	}
+	if p.limits[operation] == nil {
+		p.limits[operation] = &limit{changed: make(chan struct{})}
+	}
+	return p.limits[operation]
+}
+
+// limit follows one operation's rate-limit headers.
+type limit struct {
+	mu       sync.Mutex
+	answered bool
+	// size is 0 where the API states no limit.
+	size, remaining, inFlight int
+	// window is the X-RateLimit-Reset that remaining belongs to, and resetAt is that moment on our clock.
+	window  int64
+	resetAt time.Time
+	// blockedUntil follows a 429.
+	blockedUntil time.Time
+	changed      chan struct{}
+}
+
+// acquire waits until a call fits the limit, and returns how long that took.
+func (l *limit) acquire(ctx context.Context) (time.Duration, error) {
+	share, ok := ctx.Value(shareKey{}).(Share)
+	if !ok {
+		share = Foreground
+	}
+	started := time.Now()
+	for waited := time.Duration(0); ; waited = time.Since(started) {
+		l.mu.Lock()
+		delay, changed := l.delay(share, time.Now()), l.changed
+		if delay == 0 {
+			l.inFlight++
+		}
+		l.mu.Unlock()
+		if delay == 0 {
+			return waited, nil
+		}
+		select {
+		case <-ctx.Done():
+			return time.Since(started), ctx.Err()
+		case <-changed:
+		case <-time.After(delay + rand.N(wakeJitter)): //nolint:gosec // Jitter needs no secrecy.
+		}
+	}
+}
+
+// delay is 0 if a call may go now, or else how long to wait at most before asking again.
+func (l *limit) delay(share Share, now time.Time) time.Duration {
+	if now.Before(l.blockedUntil) {
+		return l.blockedUntil.Sub(now)
+	}
+	free, untilReset := l.remaining, l.resetAt.Sub(now)
+	switch {
+	case !l.answered:
+		free, untilReset = callsBeforeLimitKnown, longestWindow
+	case l.size == 0:
+		return 0
+	case untilReset <= 0:
+		free, untilReset = l.size, longestWindow
+	}
+	reserve := int(math.Floor(float64(l.size) * float64(1-share)))
+	if free-l.inFlight > reserve {
+		return 0
+	}
+	return untilReset
+}
+
+// release learns from a reply, which may be nil. It returns how long a 429 blocks the operation.
+func (l *limit) release(response *http.Response) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.inFlight--
+	close(l.changed)
+	l.changed = make(chan struct{})
+	if response == nil {
+		return 0
+	}
+	now := time.Now()
+	l.answered = true
+	l.learn(response.Header, now)
+	if response.StatusCode != http.StatusTooManyRequests {
+		return 0
+	}
+	blocked := time.Second
+	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
+		blocked = min(time.Duration(seconds)*time.Second, longestWindow)
+	}
+	l.blockedUntil = now.Add(blocked)
+	return blocked
+}
+
+func (l *limit) learn(header http.Header, now time.Time) {
+	size, sizeErr := strconv.Atoi(header.Get("X-RateLimit-Limit"))
+	remaining, remainingErr := strconv.Atoi(header.Get("X-RateLimit-Remaining"))
+	window, windowErr := strconv.ParseInt(header.Get("X-RateLimit-Reset"), 10, 64)
+	if sizeErr != nil || remainingErr != nil || windowErr != nil || window < l.window {
+		return
+	}
+	// Replies arrive out of order, and within one window the count only falls.
+	if window == l.window && now.Before(l.resetAt) {
+		l.size, l.remaining = size, min(l.remaining, remaining)
+		return
+	}
+	apiNow, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		apiNow = now
+	}
+	l.size, l.remaining, l.window = size, remaining, window
+	l.resetAt = now.Add(min(max(time.Unix(window, 0).Sub(apiNow), time.Second), longestWindow))
+}

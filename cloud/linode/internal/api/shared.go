@@ -1,0 +1,116 @@
+package api
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/cache"
+)
+
+const (
+	// Reads of one shared value begin at least this far apart, which keeps a burst of demands for
+	// a fresh one within the rate limit, and lets one read serve the whole burst.
+	readSpacing = 500 * time.Millisecond
+	// A failure is handed to other callers for this long.
+	failureMemory = 2 * time.Second
+)
+
+// Shared is a value that many callers need and one read serves. Callers must not modify it.
+type Shared[T any] struct {
+	client *Client
+	read   func(context.Context) (T, error)
+
+	mu         sync.Mutex
+	last, next *reading[T]
+}
+
+type reading[T any] struct {
+	token        string
+	began, ended time.Time
+	done         chan struct{}
+	value        T
+	err          error
+}
+
+// NewShared returns a value that read fetches on demand, with one token throughout.
+func NewShared[T any](client *Client, read func(context.Context) (T, error)) *Shared[T] {
+	return &Shared[T]{client: client, read: read}
+}
+
+// Get returns the value as it was no longer ago than maxAge.
+func (s *Shared[T]) Get(ctx context.Context, maxAge time.Duration) (T, error) {
+	return s.Since(ctx, time.Now().Add(-maxAge))
+}
+
+// Since returns the value from a read that began at or after a moment, with the current token.
+func (s *Shared[T]) Since(ctx context.Context, moment time.Time) (T, error) {
+	for {
+		r, suits := s.choose(ctx, moment)
+		select {
+		case <-ctx.Done():
+			var none T
+			return none, ctx.Err()
+		case <-r.done:
+		}
+		// A failure is passed on even if it began too early: another try would keep the caller waiting twice.
+		if suits || r.err != nil {
+			return r.value, r.err
+		}
+	}
+}
+
+// choose returns the reading to wait for, and whether its result will do.
+func (s *Shared[T]) choose(ctx context.Context, moment time.Time) (r *reading[T], suits bool) {
+	token := s.client.token.current()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if last := s.last; last != nil && last.token == token {
+		// A refusal of this token is as lasting as an answer.
+		answered := last.err == nil || Is(last.err, TokenInvalid, ScopeMissing, Forbidden)
+		if answered && !last.began.Before(moment) || !answered && time.Since(last.ended) < failureMemory {
+			return last, true
+		}
+	}
+	if s.next == nil {
+		s.next = &reading[T]{token: token, began: time.Now(), done: make(chan struct{})}
+		if s.last != nil && s.last.began.Add(readSpacing).After(s.next.began) {
+			s.next.began = s.last.began.Add(readSpacing)
+		}
+		// The read serves every caller, so neither one's cancellation nor its low priority applies.
+		go s.fetch(WithShare(context.WithValue(context.WithoutCancel(ctx), pinnedTokenKey{}, token), Foreground), s.next)
+	}
+	return s.next, s.next.token == token && !s.next.began.Before(moment)
+}
+
+func (s *Shared[T]) fetch(ctx context.Context, r *reading[T]) {
+	time.Sleep(time.Until(r.began))
+	r.value, r.err = s.read(ctx)
+	r.ended = time.Now()
+	s.mu.Lock()
+	s.last, s.next = r, nil
+	s.mu.Unlock()
+	close(r.done)
+}
+
+// Misses remembers when each thing was first looked for in vain. Asking a Shared for a read since
+// then makes a new machine cost one fresh list, and one that stays missing cost no more.
+type Misses struct {
+	mu    sync.Mutex
+	first *cache.Expiring
+}
+
+// NewMisses returns an empty memory.
+func NewMisses() *Misses { return &Misses{first: cache.NewExpiring()} }
+
+// First returns when key was first missed, which is now if it never was.
+func (m *Misses) First(key any) time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	first, known := m.first.Get(key)
+	if !known {
+		first = time.Now()
+	}
+	m.first.Set(key, first, time.Hour)
+	return first.(time.Time)
+}

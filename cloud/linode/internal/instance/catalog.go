@@ -1,0 +1,145 @@
+package instance
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+)
+
+// Catalog is the one list of Linodes that every controller shares.
+type Catalog struct {
+	client *api.Client
+	ttl    time.Duration
+	tag    string
+	list   *api.Shared[*Listing]
+	misses *api.Misses
+
+	mu sync.Mutex
+	// unlisted holds a shared lookup for each Linode that the list lacks.
+	unlisted *cache.Expiring
+}
+
+// Listing is what the token saw at one moment. Absence from it proves nothing.
+type Listing struct {
+	byID      map[int]*Linode
+	byLabel   map[string]*Linode
+	byAddress map[netip.Addr][]*Linode
+	// Restricted is set when the token's user sees only what it was granted.
+	Restricted bool
+	// Filtered is set under --linode-tag-filter.
+	Filtered bool
+}
+
+// NewCatalog returns a catalog that lists the Linodes with a tag, or all of them, at most once per ttl when idle.
+func NewCatalog(client *api.Client, ttl time.Duration, tag string) *Catalog {
+	c := &Catalog{client: client, ttl: ttl, tag: tag, unlisted: cache.NewExpiring(), misses: api.NewMisses()}
+	c.list = api.NewShared(client, c.read)
+	return c
+}
+
+func (c *Catalog) read(ctx context.Context) (*Listing, error) {
+	var filter api.Filter
+	if c.tag != "" {
+		filter = api.Filter{"tags": api.Filter{"+contains": c.tag}}
+	}
+	linodes, err := c.client.Linodes(ctx, filter)
+	if err != nil {
+		return nil, err
+	}
+	// Without the user there is no witness, which only makes a later proof harder.
+	user, _ := c.client.User(ctx)
+	listing := &Listing{
+		byID: map[int]*Linode{}, byLabel: map[string]*Linode{}, byAddress: map[netip.Addr][]*Linode{},
+		Restricted: user.Restricted, Filtered: c.tag != "",
+	}
+	for _, item := range linodes.Items {
+		linode := fromAPI(item, user.UID)
+		if !c.inFilter(linode) {
+			continue
+		}
+		listing.byID[linode.ID], listing.byLabel[strings.ToLower(linode.Label)] = linode, linode
+		for _, addr := range linode.Addresses() {
+			listing.byAddress[addr] = append(listing.byAddress[addr], linode)
+		}
+	}
+	return listing, nil
+}
+
+func (c *Catalog) inFilter(linode *Linode) bool {
+	return c.tag == "" || slices.ContainsFunc(linode.Tags, func(tag string) bool { return strings.EqualFold(tag, c.tag) })
+}
+
+// Listing returns the shared list.
+func (c *Catalog) Listing(ctx context.Context) (*Listing, error) { return c.list.Get(ctx, c.ttl) }
+
+// ListingFor returns a list that is newer than the first time that it was asked for with this key.
+func (c *Catalog) ListingFor(ctx context.Context, key any) (*Listing, error) {
+	if first := c.misses.First(key); time.Since(first) < c.ttl {
+		return c.list.Since(ctx, first)
+	}
+	return c.Listing(ctx)
+}
+
+// ByID returns a Linode from the list or, failing that, from a lookup that is shared for a while.
+func (c *Catalog) ByID(ctx context.Context, id int) (*Linode, error) {
+	listing, err := c.Listing(ctx)
+	if err == nil && listing.byID[id] == nil {
+		listing, err = c.ListingFor(ctx, id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if linode := listing.byID[id]; linode != nil {
+		return linode, nil
+	}
+	answer, err := c.lookup(id).Get(ctx, 2*c.ttl)
+	if err != nil {
+		return nil, err
+	}
+	return answer.linode, answer.refusal
+}
+
+// lookupAnswer holds a refusal as an answer, so that it is remembered as long as a Linode would be.
+type lookupAnswer struct {
+	linode  *Linode
+	refusal error
+}
+
+func (c *Catalog) lookup(id int) *api.Shared[lookupAnswer] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	shared, known := c.unlisted.Get(id)
+	if !known {
+		shared = api.NewShared(c.client, func(ctx context.Context) (lookupAnswer, error) {
+			linode, err := c.fetch(ctx, id)
+			if api.Is(err, api.NotFound, api.Forbidden) {
+				return lookupAnswer{refusal: err}, nil
+			}
+			return lookupAnswer{linode: linode}, err
+		})
+	}
+	c.unlisted.Set(id, shared, time.Hour)
+	return shared.(*api.Shared[lookupAnswer])
+}
+
+func (c *Catalog) fetch(ctx context.Context, id int) (*Linode, error) {
+	linode, err := c.client.Linode(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	user, _ := c.client.User(ctx)
+	return fromAPI(*linode, user.UID), nil
+}
+
+// ByID returns a listed Linode, or nil.
+func (l *Listing) ByID(id int) *Linode { return l.byID[id] }
+
+// Owners returns the listed Linodes that have an address. Each region has its own private addresses.
+func (l *Listing) Owners(addr netip.Addr) []*Linode { return l.byAddress[addr] }

@@ -1,0 +1,84 @@
+package nodebalancer
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/linode/linodego/v2"
+
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+)
+
+// create buys the NodeBalancer with its ports and backends in one call.
+func (p *pass) create(ctx context.Context, c change, want wanted) error {
+	options := api.NewNodeBalancer{NodeBalancerCreateOptions: linodego.NodeBalancerCreateOptions{
+		Label: &want.label, Region: want.path.Region, Type: p.spec.Type, Tags: want.tags, ClientConnThrottle: &want.throttle,
+	}}
+	for _, port := range c.ports {
+		options.Configs = append(options.Configs, portOptions(port.port, port.members, want))
+	}
+	created, err := p.send(ctx, options)
+	if err != nil {
+		return p.learnFrom(err, c, want)
+	}
+	p.have, p.confirmed = &balancer{header: headerFrom(*created), seenBy: p.record.User}, true
+	p.record.NodeBalancer, p.record.Creating, p.record.Hidden, p.record.Gone = created.ID, time.Time{}, false, false
+	for _, made := range c.ports {
+		p.have.ports = append(p.have.ports, port{PortKey: made.port.PortKey, settings: made.port.Settings, members: made.members})
+	}
+	return nil
+}
+
+// send notes the attempt on the Service first, so that after a crash or a lost reply it is known that one may exist.
+func (p *pass) send(ctx context.Context, options api.NewNodeBalancer) (*linodego.NodeBalancer, error) {
+	user, err := p.client.User(ctx)
+	if err != nil {
+		return nil, err
+	}
+	before := p.record.Creating
+	p.record.User, p.record.Creating = user.UID, time.Now().UTC().Truncate(time.Second)
+	if err := p.save(ctx); err != nil {
+		p.record.Creating = before
+		return nil, err
+	}
+	created, err := p.client.CreateNodeBalancer(ctx, options)
+	if slices.ContainsFunc(api.Reasons(err), func(reason linodego.APIErrorReason) bool { return reason.Field == "label" }) {
+		// The label is well formed, so it is taken: the next pass finds that NodeBalancer, or says that it cannot.
+		p.record.Hidden = true
+	} else if api.Refused(err) {
+		p.record.Creating = before
+	}
+	return created, err
+}
+
+// learnFrom turns a refusal of one backend or one port into another try without it.
+func (p *pass) learnFrom(err error, c change, want wanted) error {
+	if p.noteRefusals(err, want, func(port, backend int) *member {
+		if sent := at(c.ports, port); sent != nil {
+			return at(sent.members, backend)
+		}
+		return nil
+	}) {
+		return errRethink
+	}
+	var blamed []change
+	for _, reason := range api.Reasons(err) {
+		if i, _, _ := fieldPath(reason.Field); at(c.ports, i) != nil && !slices.ContainsFunc(blamed, func(b change) bool { return b.Target == c.ports[i].Target }) {
+			blamed = append(blamed, c.ports[i])
+		}
+	}
+	if api.Is(err, api.Rejected) && !p.record.Hidden {
+		// UDP is offered on some accounts and plans only, and a clash of numbers may be laid at either port's door.
+		if udp := slices.DeleteFunc(slices.Clone(c.ports), func(port change) bool { return !port.port.UDP }); len(udp) > 0 && len(udp) < len(c.ports) {
+			blamed = udp
+		}
+	}
+	if len(blamed) == 0 || len(blamed) == len(c.ports) {
+		return err
+	}
+	for _, port := range blamed {
+		p.deferred = append(p.deferred, port.port.PortKey)
+	}
+	return errRethink
+}

@@ -1,0 +1,92 @@
+package nodebalancer
+
+import (
+	"context"
+	"slices"
+
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+)
+
+// observe fills in p.have, from memory where the request allows.
+func (p *pass) observe(ctx context.Context, found *header) error {
+	if found == nil {
+		return nil
+	}
+	if p.record.NodeBalancer == 0 && p.publishes(*found) && !p.holds(*found) && found.label != p.label() {
+		p.record.Adopted = true
+	}
+	if p.remembered != nil && p.remembered.id == found.id {
+		p.have = p.remembered
+		if p.writes || found != &p.remembered.header {
+			p.have = p.remembered.clone()
+			p.have.header = *found
+		}
+		return nil
+	}
+	// Without the user there is no witness, which only makes a later proof harder.
+	user, _ := p.client.User(ctx)
+	p.have = &balancer{header: *found, seenBy: user.UID}
+	return p.readPorts(ctx)
+}
+
+// readPorts reads the ports afresh, and the members of those that are not remembered.
+func (p *pass) readPorts(ctx context.Context) error {
+	configs, err := p.client.Ports(ctx, p.have.id)
+	if err != nil {
+		return api.Explain(err, "The ports of NodeBalancer %d cannot be read", p.have.id)
+	}
+	ports := make([]port, len(configs))
+	for i, config := range configs {
+		ports[i] = portFrom(config)
+		if known := p.have.port(ports[i].PortKey); known != nil && (known.id == 0 || known.id == config.ID) {
+			ports[i].members = known.members
+		} else if err := p.readMembers(ctx, &ports[i]); err != nil {
+			return err
+		}
+	}
+	p.have.ports, p.portsRead = ports, true
+	return nil
+}
+
+func (p *pass) readMembers(ctx context.Context, of *port) error {
+	nodes, err := p.client.Backends(ctx, p.have.id, of.id)
+	if err != nil {
+		return api.Explain(err, "The backends of %s of NodeBalancer %d cannot be read", of.PortKey, p.have.id)
+	}
+	of.members = make([]member, len(nodes))
+	for i, node := range nodes {
+		of.members[i] = memberFrom(node, of.PortKey)
+	}
+	return nil
+}
+
+// refresh reads what the changes must not take from memory: who holds the NodeBalancer,
+// whatever is to be deleted, and IDs that no reply gave. It reports whether the diff must be made again.
+func (p *pass) refresh(ctx context.Context, changes []change) (stale bool, err error) {
+	if !p.confirmed {
+		now, err := p.read(ctx, p.have.id)
+		if err != nil {
+			return false, api.Explain(err, "NodeBalancer %d cannot be read", p.have.id)
+		}
+		if err := p.admit(*now); err != nil {
+			return false, err
+		}
+		stale = now.throttle != p.have.throttle || !slices.Equal(now.tags, p.have.tags)
+		p.have.header, p.confirmed = *now, true
+	}
+	if slices.ContainsFunc(changes, func(c change) bool {
+		known := p.have.port(c.port.PortKey)
+		return known != nil && (known.id == 0 || c.step == deletePort && !p.portsRead)
+	}) {
+		return true, p.readPorts(ctx)
+	}
+	for _, c := range changes {
+		if known := p.have.port(c.port.PortKey); known != nil && c.lacksIDs(known.members) {
+			if err := p.readMembers(ctx, known); err != nil {
+				return false, err
+			}
+			stale = true
+		}
+	}
+	return stale, nil
+}

@@ -1,0 +1,47 @@
+// Package linode is the Linode provider: its flags, its configuration and its wiring.
+package linode
+
+import (
+	"errors"
+
+	"github.com/spf13/pflag"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/nodebalancer"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
+)
+
+type provider struct{ flags flags }
+
+// New returns the Linode provider. It reads its environment variables when it is opened.
+func New() cloud.Provider { return &provider{} }
+
+func (*provider) Name() string { return "linode" }
+
+func (p *provider) AddFlags(set *pflag.FlagSet) { p.flags.add(set) }
+
+func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
+	env, envErr := readEnvironment()
+	balancers, balancerErr := p.flags.nodeBalancerConfig(cluster, env)
+	selection, vpcErr := p.flags.vpcSelection()
+	if err := errors.Join(envErr, balancerErr, vpcErr); err != nil {
+		return nil, err
+	}
+	env.api.Debug, env.api.Metrics = p.flags.debug, cluster.Metrics
+	client, err := api.New(env.api)
+	if err != nil {
+		return nil, err
+	}
+	catalog := instance.NewCatalog(client, env.instanceTTL, p.flags.tag())
+	network := vpc.NewNetwork(client, selection, env.instanceTTL)
+	opened := &cloud.Cloud{
+		Instances:       instance.Instances{Catalog: catalog, Network: network, ExternalSubnet: env.externalSubnet},
+		InstanceRefresh: env.metadataTTL,
+		LoadBalancers:   nodebalancer.NewManager(balancers, client, backend.Judge{Catalog: catalog, Network: network}),
+		DriftPeriod:     p.flags.resyncPeriod,
+	}
+	return opened, nil
+}

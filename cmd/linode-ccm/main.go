@@ -1,0 +1,29 @@
+// Command linode-ccm is the Kubernetes cloud-controller-manager for Linode.
+package main
+
+import (
+	"os"
+
+	"github.com/mooring-ccm/mooring/cloud/linode"
+	"github.com/mooring-ccm/mooring/controllers"
+	"github.com/mooring-ccm/mooring/controllers/manager"
+	"github.com/mooring-ccm/mooring/controllers/node"
+	"github.com/mooring-ccm/mooring/controllers/nodelifecycle"
+	"github.com/mooring-ccm/mooring/controllers/service"
+)
+
+// version is set by the linker.
+var version = "dev"
+
+func main() {
+	os.Exit(manager.Run(manager.Program{
+		Name:     "linode-ccm",
+		Version:  version,
+		Provider: linode.New(),
+		Controllers: []controllers.Controller{
+			node.Controller(),
+			nodelifecycle.Controller(),
+			service.Controller(),
+		},
+	}))
+}
