@@ -1,0 +1,56 @@
+// Command demo runs linode-ccm against a local control plane and the Linode API
+// simulator, and narrates what it sees. It needs no Linode account.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/mooring-ccm/mooring/e2e/internal/harness"
+)
+
+func main() {
+	binary := flag.String("binary", "bin/linode-ccm", "the linode-ccm to run")
+	keep := flag.Bool("keep", false, "keep everything running afterwards, and print a kubeconfig")
+	flag.Parse()
+	if err := run(*binary, *keep); err != nil {
+		fmt.Fprintln(os.Stderr, "The demo failed:", err)
+		os.Exit(1)
+	}
+}
+
+func run(binary string, keep bool) error {
+	suite, err := harness.NewSuite(binary)
+	if err != nil {
+		return err
+	}
+	defer suite.Close()
+	return harness.Run(func(t harness.T) {
+		fmt.Println("Starting etcd, kube-apiserver, the Linode API simulator and linode-ccm...")
+		s := &story{Env: suite.NewEnv(t), t: t}
+		s.tell()
+		if keep {
+			s.stay()
+		}
+	})
+}
+
+func (s *story) stay() {
+	ctx, stop := signal.NotifyContext(s.Ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	fmt.Printf(`
+It is all still running. In another terminal:
+
+  export KUBECONFIG=%s
+  kubectl get nodes,services -o wide
+  kubectl create service loadbalancer shop --tcp=443
+  curl -H 'Authorization: Bearer %s' %s/v4/nodebalancers
+  tail -f %s
+
+Press Ctrl-C to stop.
+`, s.Kubeconfig(), s.token, s.Vars["LINODE_URL"], s.ccm.LogPath())
+	<-ctx.Done()
+}
