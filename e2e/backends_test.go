@@ -80,12 +80,16 @@ func TestPortWithoutANodePortIsRefused(t *testing.T) {
 
 func TestFailedLookupRemovesNoBackend(t *testing.T) {
 	t.Parallel()
+	serverError := linodetest.APIError(http.StatusInternalServerError, "Internal server error")
+	hide := func(e *h.Env, worker h.Worker) {
+		e.Sim.UpdateLinode(worker.ID, func(linode *linodetest.Linode) { linode.Hidden = true })
+	}
 	for name, spoil := range map[string]func(*h.Env, h.Worker){
-		"500": func(e *h.Env, _ h.Worker) {
-			e.Sim.Inject(linodeCalls, linodetest.APIError(http.StatusInternalServerError, "Internal server error"))
-		},
-		"partial list, then 404": func(e *h.Env, second h.Worker) {
-			e.Sim.UpdateLinode(second.ID, func(linode *linodetest.Linode) { linode.Hidden = true })
+		"500":                    func(e *h.Env, _ h.Worker) { e.Sim.Inject(linodeCalls, serverError) },
+		"partial list, then 404": hide,
+		"partial list, then 500": func(e *h.Env, second h.Worker) {
+			e.Sim.Inject(linodetest.Match{Operation: "GET /linode/instances/{id}"}, serverError)
+			hide(e, second)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

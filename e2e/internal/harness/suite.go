@@ -15,6 +15,8 @@ type Suite struct {
 	root   string
 	binary string
 
+	starting sync.Mutex
+
 	mu   sync.Mutex
 	idle []*controlPlane
 }
@@ -62,15 +64,27 @@ func (s *Suite) tool(name string, args ...string) *exec.Cmd {
 }
 
 func (s *Suite) borrow() (*controlPlane, error) {
-	s.mu.Lock()
-	if last := len(s.idle) - 1; last >= 0 {
-		plane := s.idle[last]
-		s.idle = s.idle[:last]
-		s.mu.Unlock()
+	if plane := s.takeIdle(); plane != nil {
 		return plane, nil
 	}
-	s.mu.Unlock()
+	// A start takes seconds of CPU. Several at once would starve the scenarios that already run.
+	s.starting.Lock()
+	defer s.starting.Unlock()
+	if plane := s.takeIdle(); plane != nil {
+		return plane, nil
+	}
 	return s.startControlPlane()
+}
+
+func (s *Suite) takeIdle() *controlPlane {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.idle) == 0 {
+		return nil
+	}
+	plane := s.idle[0]
+	s.idle = s.idle[1:]
+	return plane
 }
 
 func (s *Suite) giveBack(plane *controlPlane) error {
