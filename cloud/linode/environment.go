@@ -15,8 +15,10 @@ import (
 	"time"
 
 	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/klog/v2"
 
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/internal/words"
 )
 
 const defaultTokenFile = "/var/run/secrets/linode/api-token" //nolint:gosec // A path, not a credential.
@@ -26,6 +28,7 @@ type environment struct {
 	api            api.Config
 	region         string
 	externalSubnet netip.Prefix
+	hostnameOnly   bool
 
 	instanceTTL, metadataTTL time.Duration
 }
@@ -58,6 +61,15 @@ func readEnvironment() (environment, error) {
 		v.fail("LINODE_REGION is not set: give the region for NodeBalancers, such as us-east")
 	} else if !validRegion.MatchString(env.region) {
 		v.fail("LINODE_REGION is not a region's ID, such as us-east")
+	}
+	if text := v.text("LINODE_HOSTNAME_ONLY_INGRESS"); text != "" {
+		var ok bool
+		if env.hostnameOnly, ok = words.Bool(text); !ok {
+			v.fail("LINODE_HOSTNAME_ONLY_INGRESS is %q: use true or false", text)
+		}
+	}
+	if v.text("SENTRY_DSN") != "" {
+		klog.InfoS("The SENTRY_ variables are ignored: nothing is reported to Sentry")
 	}
 	var err error
 	if file := v.text("LINODE_CA"); file != "" {

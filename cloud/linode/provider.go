@@ -2,9 +2,12 @@
 package linode
 
 import (
+	"context"
 	"errors"
+	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
@@ -25,8 +28,8 @@ func (p *provider) AddFlags(set *pflag.FlagSet) { p.flags.add(set) }
 
 func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 	env, envErr := readEnvironment()
-	balancers, balancerErr := p.flags.nodeBalancerConfig(cluster, env)
 	selection, vpcErr := p.flags.vpcSelection()
+	balancers, balancerErr := p.flags.nodeBalancerConfig(cluster, env, selection.Configured())
 	if err := errors.Join(envErr, balancerErr, vpcErr); err != nil {
 		return nil, err
 	}
@@ -43,5 +46,17 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 		LoadBalancers:   nodebalancer.NewManager(balancers, client, backend.Judge{Catalog: catalog, Network: network}),
 		DriftPeriod:     p.flags.resyncPeriod,
 	}
+	if p.flags.checkToken {
+		opened.Watch = func(ctx context.Context, report func(cloud.Problem)) { watchToken(ctx, client, report) }
+	}
 	return opened, nil
+}
+
+// watchToken finds an expired token even while nothing else calls the API. Every call also sets the token's metric.
+func watchToken(ctx context.Context, client *api.Client, report func(cloud.Problem)) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if _, err := client.ReadUser(ctx); api.Is(err, api.TokenInvalid) {
+			report(api.Explain(err, "The API token is refused"))
+		}
+	}, 5*time.Minute)
 }

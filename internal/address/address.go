@@ -75,3 +75,8 @@ func ParseRange(text string) (netip.Prefix, error) {
 	prefix, err := netip.ParsePrefix(text)
 	return prefix.Masked(), err
 }
+
+// Within reports whether one range lies wholly inside another.
+func Within(inner, outer netip.Prefix) bool {
+	return outer.Bits() <= inner.Bits() && outer.Contains(inner.Addr())
+}

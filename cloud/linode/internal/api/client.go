@@ -149,3 +149,8 @@ func whole[T any](items List[T], err error) ([]T, error) {
 	}
 	return items.Items, err
 }
+
+// listUnder reads the whole of a list that belongs to one object.
+func listUnder[T any](ctx context.Context, id int, page func(context.Context, int, *linodego.ListOptions) ([]T, error)) ([]T, error) {
+	return whole(list(ctx, nil, func(ctx context.Context, options *linodego.ListOptions) ([]T, error) { return page(ctx, id, options) }))
+}

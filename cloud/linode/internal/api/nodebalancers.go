@@ -75,9 +75,7 @@ func (c *Client) VPCLinks(ctx context.Context, id int) ([]VPCLink, error) {
 
 // Ports lists a NodeBalancer's ports, which the API calls configs.
 func (c *Client) Ports(ctx context.Context, balancer int) ([]linodego.NodeBalancerConfig, error) {
-	return whole(list(ctx, nil, func(ctx context.Context, options *linodego.ListOptions) ([]linodego.NodeBalancerConfig, error) {
-		return c.linode.ListNodeBalancerConfigs(ctx, balancer, options)
-	}))
+	return listUnder(ctx, balancer, c.linode.ListNodeBalancerConfigs)
 }
 
 // CreatePort adds a port with its backends.

@@ -13,14 +13,10 @@ func (c *Client) VPCs(ctx context.Context) ([]linodego.VPC, error) {
 
 // VPCAddresses lists a VPC's IPv4 addresses and routed ranges.
 func (c *Client) VPCAddresses(ctx context.Context, vpc int) ([]linodego.VPCIP, error) {
-	return whole(list(ctx, nil, func(ctx context.Context, options *linodego.ListOptions) ([]linodego.VPCIP, error) {
-		return c.linode.ListVPCIPAddresses(ctx, vpc, options)
-	}))
+	return listUnder(ctx, vpc, c.linode.ListVPCIPAddresses)
 }
 
 // VPCIPv6Addresses lists a VPC's IPv6 ranges and addresses.
 func (c *Client) VPCIPv6Addresses(ctx context.Context, vpc int) ([]linodego.VPCIP, error) {
-	return whole(list(ctx, nil, func(ctx context.Context, options *linodego.ListOptions) ([]linodego.VPCIP, error) {
-		return c.linode.ListVPCIPv6Addresses(ctx, vpc, options)
-	}))
+	return listUnder(ctx, vpc, c.linode.ListVPCIPv6Addresses)
 }

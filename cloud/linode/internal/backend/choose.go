@@ -2,6 +2,7 @@
 package backend
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -57,8 +58,9 @@ type Choice struct {
 
 // Choose turns verdicts into backends. Current is what the NodeBalancer has now,
 // and refusal returns the API's reason if it has lately refused an address.
-func Choose(verdicts []Verdict, current []Backend, refusal func(netip.Addr) string) Choice {
+func Choose(verdicts []Verdict, current []Backend, limit int, refusal func(netip.Addr) string) Choice {
 	var choice Choice
+	verdicts = withinLimit(verdicts, current, limit)
 	taken := map[netip.Addr]bool{}
 	add := func(node *v1.Node, addr netip.Addr) {
 		if !taken[addr] {
@@ -93,6 +95,34 @@ func Choose(verdicts []Verdict, current []Backend, refusal func(netip.Addr) stri
 		}
 	}
 	return choice
+}
+
+// withinLimit finds fault with the Nodes past a port's limit. Those that are backends already come first.
+func withinLimit(verdicts []Verdict, current []Backend, limit int) []Verdict {
+	if len(verdicts) <= limit {
+		return verdicts
+	}
+	serving := map[netip.Addr]bool{}
+	for _, backend := range current {
+		serving[backend.Addr] = true
+	}
+	room := limit
+	for _, verdict := range verdicts {
+		if serving[verdict.Addr] || verdict.Doubt && len(addressesOf(verdict.Node, current)) > 0 {
+			room--
+		}
+	}
+	verdicts = slices.Clone(verdicts)
+	for i, verdict := range verdicts {
+		if verdict.Addr.IsValid() && !serving[verdict.Addr] {
+			if room--; room < 0 {
+				verdicts[i] = Verdict{Node: verdict.Node, Fault: Fault{
+					fmt.Sprintf("a port takes at most %d backends", limit), "pick fewer Nodes with the node-selector annotation",
+				}}
+			}
+		}
+	}
+	return verdicts
 }
 
 // addressesOf finds a Node's current backends by its addresses or, failing that, by its name.

@@ -174,6 +174,15 @@ func outsideSubnet(path Path) Fault {
 	}
 }
 
+// Doubts gives every Node the verdict that it cannot be checked.
+func Doubts(nodes []*v1.Node, err error) []Verdict {
+	verdict, verdicts := failed(err, "its subnet cannot be read"), make([]Verdict, len(nodes))
+	for i, node := range nodes {
+		verdicts[i], verdicts[i].Node = verdict, node
+	}
+	return verdicts
+}
+
 func doubt(fault Fault) Verdict { return Verdict{Fault: fault, Doubt: true} }
 
 func failed(err error, what string) Verdict {

@@ -20,6 +20,14 @@ func (p *pass) apply(ctx context.Context, c change, want wanted) error {
 		err = p.create(ctx, c, want)
 	case updateBalancer:
 		err = p.updateHeader(ctx, want)
+	case createFirewall:
+		err = p.createFirewall(ctx, want)
+	case updateFirewall:
+		err = p.updateFirewall(ctx, want.wall)
+	case attachFirewall:
+		err = p.attachFirewall(ctx, want.wall)
+	case detachFirewall:
+		err = p.detachFirewall(ctx)
 	case createPort, updatePort, rebuildPort:
 		err = p.writePort(ctx, c, want)
 	case editMembers:
@@ -74,6 +82,7 @@ func (p *pass) writePort(ctx context.Context, c change, want wanted) error {
 		known = p.have.port(c.port.PortKey)
 	}
 	known.id, known.settings, known.fingerprint = written.ID, c.port.Settings, written.SSLFingerprint
+	p.noteUpload(*known, c.port.Certificate)
 	known.members = slices.Clone(c.members)
 	for i := range known.members {
 		known.members[i].altered = false

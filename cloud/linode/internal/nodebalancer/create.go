@@ -10,11 +10,25 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 )
 
-// create buys the NodeBalancer with its ports and backends in one call.
+// create buys the NodeBalancer with its firewall, ports and backends in one call.
 func (p *pass) create(ctx context.Context, c change, want wanted) error {
 	options := api.NewNodeBalancer{NodeBalancerCreateOptions: linodego.NodeBalancerCreateOptions{
-		Label: &want.label, Region: want.path.Region, Type: p.spec.Type, Tags: want.tags, ClientConnThrottle: &want.throttle,
+		Label: &want.label, Region: want.path.Region, Type: want.plan, Tags: want.tags, ClientConnThrottle: &want.throttle, FirewallID: want.wall.id(),
 	}}
+	if p.spec.ReservedIPv4 != "" {
+		options.IPv4 = &p.spec.ReservedIPv4
+	}
+	var placed *links
+	if at := want.backendSite; at != nil {
+		options.VPCs, placed = []linodego.NodeBalancerVPCOptions{at.NodeBalancerVPCOptions}, &links{Backend: link{Subnet: at.SubnetID}}
+		if !at.IPv4RangeAutoAssign {
+			placed.Backend.IPv4 = at.IPv4Range
+		}
+	}
+	if at := want.frontendSite; at != nil {
+		// The API may ignore the field, so no port is opened until the links have been read back.
+		options.FrontendVPCs, placed, c.ports = []linodego.NodeBalancerVPCOptions{at.NodeBalancerVPCOptions}, nil, nil
+	}
 	for _, port := range c.ports {
 		options.Configs = append(options.Configs, portOptions(port.port, port.members, want))
 	}
@@ -22,12 +36,20 @@ func (p *pass) create(ctx context.Context, c change, want wanted) error {
 	if err != nil {
 		return p.learnFrom(err, c, want)
 	}
-	p.have, p.confirmed = &balancer{header: headerFrom(*created), seenBy: p.record.User}, true
-	p.record.NodeBalancer, p.record.Creating, p.record.Hidden, p.record.Gone = created.ID, time.Time{}, false, false
+	p.have, p.confirmed, p.wallRead = &balancer{header: headerFrom(*created), seenBy: p.record.User}, true, true
+	p.record.settle(created.ID)
+	p.record.Links = placed
+	p.noteAttached(want.wall)
 	for _, made := range c.ports {
-		p.have.ports = append(p.have.ports, port{PortKey: made.port.PortKey, settings: made.port.Settings, members: made.members})
+		opened := port{PortKey: made.port.PortKey, settings: made.port.Settings, members: made.members}
+		p.have.ports = append(p.have.ports, opened)
+		p.noteUpload(opened, made.port.Certificate)
 	}
 	return nil
+}
+
+func labelTaken(err error) bool {
+	return slices.ContainsFunc(api.Reasons(err), func(reason linodego.APIErrorReason) bool { return reason.Field == "label" })
 }
 
 // send notes the attempt on the Service first, so that after a crash or a lost reply it is known that one may exist.
@@ -43,7 +65,7 @@ func (p *pass) send(ctx context.Context, options api.NewNodeBalancer) (*linodego
 		return nil, err
 	}
 	created, err := p.client.CreateNodeBalancer(ctx, options)
-	if slices.ContainsFunc(api.Reasons(err), func(reason linodego.APIErrorReason) bool { return reason.Field == "label" }) {
+	if labelTaken(err) {
 		// The label is well formed, so it is taken: the next pass finds that NodeBalancer, or says that it cannot.
 		p.record.Hidden = true
 	} else if api.Refused(err) {

@@ -18,6 +18,10 @@ type step int
 const (
 	createBalancer step = iota
 	updateBalancer
+	createFirewall
+	updateFirewall
+	attachFirewall
+	detachFirewall
 	createPort
 	// updatePort changes settings or the certificate, editMembers changes backends one call each, and rebuildPort does both at once.
 	updatePort
@@ -48,7 +52,7 @@ func diff(have *balancer, want wanted) []change {
 	if have == nil {
 		return diffNew(want)
 	}
-	changes := diffHeader(have.header, want)
+	changes := append(diffHeader(have.header, want), diffFirewall(have, want)...)
 	for _, port := range want.ports {
 		if c, differs := diffPort(have.port(port.PortKey), port, want); differs {
 			changes = append(changes, c)
@@ -76,7 +80,10 @@ func diffNew(want wanted) []change {
 	if len(create.ports) == 0 {
 		return nil
 	}
-	return []change{create}
+	if w := want.wall; w.rules == nil && w.userID != 0 {
+		create.Details = append(create.Details, fmt.Sprintf("behind firewall %d", w.userID))
+	}
+	return append(diffFirewall(nil, want), create)
 }
 
 func diffHeader(have header, want wanted) []change {

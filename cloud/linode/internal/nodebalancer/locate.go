@@ -2,6 +2,7 @@ package nodebalancer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,8 +14,11 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 )
 
-// listAge is how old the shared list of NodeBalancers may be.
-const listAge = 30 * time.Second
+const (
+	// listAge is how old a shared list may be.
+	listAge = 30 * time.Second
+	notSeen = "NodeBalancerNotSeen"
+)
 
 func (m *Manager) search(ctx context.Context, filter api.Filter) ([]header, error) {
 	list, err := m.client.NodeBalancers(ctx, filter)
@@ -38,14 +42,42 @@ func first(headers []header, match func(header) bool) *header {
 
 // locate finds the NodeBalancer that the Service is to use. Nil means that one may be created.
 func (p *pass) locate(ctx context.Context) (*header, error) {
-	if p.remembered != nil && p.remembered.id == p.record.NodeBalancer {
+	namesOwn := p.pendingTakeOver() == "" && (p.spec.NodeBalancerID == 0 || p.spec.NodeBalancerID == p.record.NodeBalancer)
+	if namesOwn && p.remembered != nil && p.remembered.id == p.record.NodeBalancer {
 		return &p.remembered.header, nil
 	}
-	own, err := p.findOwn(ctx)
-	if own == nil || err != nil {
-		return nil, err
+	named, namedErr := p.findNamed(ctx)
+	if named != nil && (named.id == p.record.NodeBalancer || p.record.NodeBalancer == 0 && p.publishes(*named)) {
+		return named, namedErr
 	}
+	switchable := named != nil && namedErr == nil && !p.spec.Invalid
+	if switchable && p.record.NodeBalancer != 0 {
+		return p.switchTo(named, p.record.NodeBalancer), nil
+	}
+	own, err := p.findOwn(ctx)
+	if problem, ok := errors.AsType[cloud.Problem](err); ok && switchable && problem.Reason == notSeen {
+		// What the token does not show cannot be deleted, and the user has named its successor.
+		err = nil
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case own == nil || named != nil && named.id == own.id:
+		return named, namedErr
+	case switchable:
+		return p.switchTo(named, own.id), nil
+	case namedErr != nil:
+		// The one that it has goes on being served.
+		p.fail("nodebalancer-id", namedErr)
+	}
+	p.namedUnusable = named != nil || namedErr != nil
 	return own, p.admit(*own)
+}
+
+func (p *pass) switchTo(named *header, former int) *header {
+	p.record.Former = append(slices.DeleteFunc(p.record.Former, func(id int) bool { return id == named.id || id == former }), former)
+	p.record.moveTo(named.id)
+	return named
 }
 
 // findOwn finds the NodeBalancer that the Service has had until now. It returns nil only if there is none.
@@ -53,7 +85,8 @@ func (p *pass) findOwn(ctx context.Context) (*header, error) {
 	if id := p.record.NodeBalancer; id != 0 {
 		own, err := p.readOrProve(ctx, id)
 		if own == nil && err == nil {
-			p.record.NodeBalancer, p.record.Gone = 0, true
+			p.record.moveTo(0)
+			p.record.Gone, p.result.Status = true, &v1.LoadBalancerStatus{}
 		}
 		return own, err
 	}
@@ -65,11 +98,8 @@ func (p *pass) findOwn(ctx context.Context) (*header, error) {
 
 // read returns a NodeBalancer as it is now or, in a batch, as it has been since the batch began.
 func (p *pass) read(ctx context.Context, id int) (*header, error) {
-	if batch := p.request.Batch; !batch.IsZero() && !p.request.Leaving {
-		if time.Since(batch) > listAge {
-			batch = time.Now().Add(-listAge)
-		}
-		headers, err := p.list.Since(ctx, batch)
+	if since, shared := p.batchStart(); shared {
+		headers, err := p.list.Since(ctx, since)
 		// One that is not ours yet is read by ID, since its tags are about to be rewritten.
 		if found := first(headers, func(h header) bool { return h.id == id }); err == nil && found != nil && (p.holds(*found) || !p.writes) {
 			return found, nil
@@ -81,6 +111,15 @@ func (p *pass) read(ctx context.Context, id int) (*header, error) {
 	}
 	found := headerFrom(*raw)
 	return &found, nil
+}
+
+// batchStart returns how fresh a shared list must be, and whether one may be used at all.
+func (p *pass) batchStart() (since time.Time, shared bool) {
+	since = time.Now().Add(-listAge)
+	if p.request.Batch.After(since) {
+		since = p.request.Batch
+	}
+	return since, !p.request.Batch.IsZero()
 }
 
 // readOrProve returns nil only with proof that the NodeBalancer was deleted.
@@ -121,18 +160,18 @@ func (p *pass) findPublished(ctx context.Context) (*header, error) {
 	}
 	shown := p.request.Service.Status.LoadBalancer.Ingress[0]
 	matches := slices.DeleteFunc(slices.Clone(headers), func(h header) bool { return !p.publishes(h) })
-	if marked := first(matches, p.holds); marked != nil || len(matches) == 1 {
-		if marked == nil {
-			marked = &matches[0]
-		}
+	if marked := first(matches, p.holds); marked != nil {
 		return marked, nil
+	}
+	if len(matches) == 1 {
+		return &matches[0], nil
 	}
 	if len(matches) > 1 {
 		return nil, refuse("NodeBalancerAmbiguous", "name the right one in the nodebalancer-id annotation",
 			"NodeBalancers %d and %d both have the address %s of the Service's status", matches[0].id, matches[1].id, shown.IP)
 	}
 	return nil, cloud.Problem{
-		Reason: "NodeBalancerNotSeen",
+		Reason: notSeen,
 		Cause:  fmt.Sprintf("The Service's status shows %s, but the token sees no NodeBalancer there, and nothing proves that it was deleted", describeIngress(shown)),
 		Fix:    "use a token of its account with a grant on it. If it is gone, or never was a NodeBalancer, " + resetFix(p.request.Service),
 	}
@@ -188,32 +227,8 @@ func (p *pass) trustAbsence(ctx context.Context) error {
 
 func (p *pass) hiddenProblem() error {
 	return cloud.Problem{
-		Reason: "NodeBalancerNotSeen",
+		Reason: notSeen,
 		Cause:  fmt.Sprintf("A NodeBalancer labelled %s may have been created for this Service by user %s, but the token does not show it", p.label(), p.record.User),
 		Fix:    "use a token of that account with a grant on it. If there is none, " + resetFix(p.request.Service),
 	}
-}
-
-func (p *pass) label() string { return labelFor(p.config.Prefix, p.request.Service.UID) }
-
-func (p *pass) holds(h header) bool { return slices.Contains(owners(h.tags), p.request.Service.UID) }
-
-// publishes reports whether the Service's status shows this NodeBalancer.
-func (p *pass) publishes(h header) bool {
-	return slices.ContainsFunc(p.request.Service.Status.LoadBalancer.Ingress, func(ingress v1.LoadBalancerIngress) bool {
-		return ingress.IP != "" && (ingress.IP == h.ipv4 || ingress.IP == h.ipv6) || ingress.IP == "" && ingress.Hostname != "" && ingress.Hostname == h.hostname
-	})
-}
-
-// admit refuses a NodeBalancer that is someone else's.
-func (p *pass) admit(h header) error {
-	if h.ofLKE {
-		return refuse("NodeBalancerHeld", "use another NodeBalancer", "NodeBalancer %d belongs to an LKE cluster", h.id)
-	}
-	for _, owner := range owners(h.tags) {
-		if owner != p.request.Service.UID {
-			return refuse("NodeBalancerHeld", "use another NodeBalancer", "NodeBalancer %d is held by the Service with the UID %s", h.id, owner)
-		}
-	}
-	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/netip"
 
+	"github.com/linode/linodego/v2"
 	"k8s.io/utils/keymutex"
 
 	"github.com/mooring-ccm/mooring/cloud"
@@ -17,18 +18,21 @@ import (
 type Config struct {
 	Region    string
 	Prefix    string
+	Type      linodego.NodeBalancerPlanType
 	Defaults  spec.Defaults
+	VPC       VPCBackends
 	PodRanges []netip.Prefix
 }
 
 // Manager implements cloud.LoadBalancers.
 type Manager struct {
-	config   Config
-	client   *api.Client
-	judge    backend.Judge
-	list     *api.Shared[[]header]
-	memory   *memory
-	refusals *refusals
+	config    Config
+	client    *api.Client
+	judge     backend.Judge
+	list      *api.Shared[[]header]
+	firewalls *api.Shared[[]linodego.Firewall]
+	memory    *memory
+	refusals  *refusals
 	// adopting keeps two Services from tagging one NodeBalancer at once.
 	adopting keymutex.KeyMutex
 }
@@ -37,6 +41,7 @@ type Manager struct {
 func NewManager(config Config, client *api.Client, judge backend.Judge) *Manager {
 	m := &Manager{config: config, client: client, judge: judge, memory: newMemory(), refusals: newRefusals(), adopting: keymutex.NewHashed(256)}
 	m.list = api.NewShared(client, func(ctx context.Context) ([]header, error) { return m.search(ctx, nil) })
+	m.firewalls = api.NewShared(client, func(ctx context.Context) ([]linodego.Firewall, error) { return client.Firewalls(ctx, nil) })
 	return m
 }
 
@@ -75,7 +80,11 @@ func (m *Manager) run(ctx context.Context, request cloud.Request, writes bool, w
 		}}}, nil
 	}
 	p := &pass{Manager: m, request: request, writes: writes, record: stored, saved: request.Record, failures: map[string]error{}}
-	p.spec = spec.Read(request.Service, m.config.Defaults)
+	if p.spec = spec.Read(request.Service, m.config.Defaults, stored.Adopted); p.spec.Paused {
+		return cloud.Result{Problems: []cloud.Problem{{
+			Reason: "Paused", Cause: "The Service is paused, so its NodeBalancer is neither changed nor deleted", Fix: "remove the annotation " + spec.Prefix + "paused",
+		}}}, nil
+	}
 	remembered, remember := m.memory.open(request.Service.UID, writes)
 	if request.Reading == cloud.ReadRemembered {
 		p.remembered = remembered

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 )
 
 // observe fills in p.have, from memory where the request allows.
@@ -14,6 +15,7 @@ func (p *pass) observe(ctx context.Context, found *header) error {
 	}
 	if p.record.NodeBalancer == 0 && p.publishes(*found) && !p.holds(*found) && found.label != p.label() {
 		p.record.Adopted = true
+		p.spec = spec.Read(p.request.Service, p.config.Defaults, true)
 	}
 	if p.remembered != nil && p.remembered.id == found.id {
 		p.have = p.remembered
@@ -73,6 +75,10 @@ func (p *pass) refresh(ctx context.Context, changes []change) (stale bool, err e
 		}
 		stale = now.throttle != p.have.throttle || !slices.Equal(now.tags, p.have.tags)
 		p.have.header, p.confirmed = *now, true
+	}
+	if !p.wallRead && slices.ContainsFunc(changes, change.onFirewall) {
+		p.have.wallKnown = false
+		return true, nil
 	}
 	if slices.ContainsFunc(changes, func(c change) bool {
 		known := p.have.port(c.port.PortKey)

@@ -12,7 +12,7 @@ import (
 )
 
 // Each round writes something or learns something, so more than a few mean that the API is not doing as told.
-const mostRounds = 12
+const mostRounds = 16
 
 // pass is one call of Ensure, Delete or Plan. A plan is the same walk, stopped before the first write.
 type pass struct {
@@ -27,11 +27,18 @@ type pass struct {
 
 	// have is nil while there is no NodeBalancer.
 	have, remembered *balancer
-	// confirmed is set once the holder's tag has been read afresh, and portsRead once the ports have.
-	confirmed, portsRead bool
+	// confirmed is set once the holder's tag has been read afresh, and the others once the ports or the firewall have.
+	confirmed, portsRead, wallRead bool
+	// spare is the Service's managed firewall while it is not attached.
+	spare     *wall
+	spareRead bool
 
 	// failures holds the error for each target of a change that failed, which is not tried again in this pass.
 	failures map[string]error
+	// namedUnusable is set when the Service goes on with its own NodeBalancer, though it names another.
+	namedUnusable bool
+	// unguarded is set when a change to the firewall has failed.
+	unguarded bool
 	// deferred are the ports that the API refused as part of a create; they are added one by one.
 	deferred []spec.PortKey
 	result   cloud.Result
@@ -39,7 +46,12 @@ type pass struct {
 
 // serve is a Service's way from its spec to its NodeBalancer.
 func (p *pass) serve(ctx context.Context) error {
-	p.result.Problems, p.result.Warnings = slices.Clone(p.spec.Problems), slices.Clone(p.spec.Warnings)
+	defer func() {
+		p.result.Problems, p.result.Warnings = slices.Concat(p.spec.Problems, p.result.Problems), slices.Concat(p.spec.Warnings, p.result.Warnings)
+	}()
+	if p.spec.TakeOverFrom == "" && !p.spec.Unreadable(spec.Identity) {
+		p.record.TookOverFrom = ""
+	}
 	found, err := p.locate(ctx)
 	if err != nil {
 		return err
@@ -47,6 +59,7 @@ func (p *pass) serve(ctx context.Context) error {
 	if err := p.observe(ctx, found); err != nil {
 		return err
 	}
+	p.readCertificates(ctx)
 	for range mostRounds {
 		want, err := p.want(ctx)
 		if err != nil {
@@ -55,7 +68,7 @@ func (p *pass) serve(ctx context.Context) error {
 		changes := p.possible(diff(p.have, want))
 		if len(changes) == 0 || !p.writes {
 			p.report(want, changes)
-			return nil
+			return p.tidy(ctx, want)
 		}
 		if err := p.act(ctx, changes, want); err != nil {
 			return err
@@ -102,12 +115,14 @@ func (p *pass) act(ctx context.Context, changes []change, want wanted) error {
 		}
 		if err != nil {
 			p.failures[c.Target] = err
-			if c.guards != nil {
-				return nil
-			}
-			continue
+			p.unguarded = p.unguarded || c.onFirewall()
+		} else {
+			p.result.Changes = append(p.result.Changes, c.Change)
 		}
-		p.result.Changes = append(p.result.Changes, c.Change)
+		// What follows a failed guard must wait, and what follows a change to the firewall needs its new state.
+		if c.onFirewall() || err != nil && c.guards != nil {
+			break
+		}
 	}
 	return nil
 }
@@ -120,6 +135,15 @@ type refused struct{ cloud.Problem }
 
 func refuse(reason, fix, format string, args ...any) error {
 	return refused{cloud.Problem{Reason: reason, Cause: fmt.Sprintf(format, args...), Fix: fix}}
+}
+
+// fail notes an error that the rest of the pass can go on without.
+func (p *pass) fail(target string, err error) {
+	if refusal, ok := errors.AsType[refused](err); ok {
+		p.result.Problems = append(p.result.Problems, refusal.Problem)
+	} else {
+		p.failures[target] = err
+	}
 }
 
 // outcome sorts the end of a pass into problems for the user and errors to retry.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // record is what must outlive the process. It is stored as JSON in the Service's status,
@@ -25,6 +26,18 @@ type record struct {
 	Deleting int `json:"deleting,omitempty"`
 	// Adopted is set when the Service took traffic before this controller saw it.
 	Adopted bool `json:"adopted,omitempty"`
+	// Former are NodeBalancers that the Service has left for another, and that are still to be deleted or preserved.
+	Former []int `json:"former,omitempty"`
+	// TookOverFrom is the value of take-over-from that has been used.
+	TookOverFrom types.UID `json:"tookOverFrom,omitempty"`
+	// Firewall is set while a managed firewall may exist. UserFirewall is the one attached for firewall-id.
+	Firewall     bool `json:"firewall,omitempty"`
+	UserFirewall int  `json:"userFirewall,omitempty"`
+	// Certificates is keyed by port.
+	Certificates map[int]upload `json:"certificates,omitempty"`
+	Links        *links         `json:"links,omitempty"`
+	// FrontendIgnored stops another try after the API answered a private frontend with a public one.
+	FrontendIgnored bool `json:"frontendIgnored,omitempty"`
 	// Tags are those that were asked for, as opposed to set by hand.
 	Tags []string `json:"tags,omitempty"`
 }
@@ -39,6 +52,19 @@ func parseRecord(text string) (r record, err error) {
 func (r record) String() string {
 	text, _ := json.Marshal(r)
 	return string(text)
+}
+
+// settle notes that this NodeBalancer is the Service's.
+func (r *record) settle(id int) {
+	r.NodeBalancer, r.Creating, r.Hidden, r.Gone = id, time.Time{}, false, false
+	if r.Deleting == id {
+		r.Deleting = 0
+	}
+}
+
+// moveTo forgets what was true only of the previous NodeBalancer. The ID is 0 for none.
+func (r *record) moveTo(id int) {
+	r.NodeBalancer, r.Certificates, r.Links, r.UserFirewall = id, nil, nil, 0
 }
 
 // save stores the record now, ahead of a write whose reply may never come.

@@ -3,9 +3,10 @@ package nodebalancer
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 )
 
 // report fills in the result and the record. Pending is what a plan would still change.
@@ -16,25 +17,44 @@ func (p *pass) report(want wanted, pending []change) {
 	p.result.Problems = append(p.result.Problems, want.problems...)
 	p.result.Warnings = append(p.result.Warnings, want.warnings...)
 	p.result.SkippedNodes = want.skipped
-	if p.have == nil {
-		if p.record.Gone {
-			p.result.Status = &v1.LoadBalancerStatus{}
-		}
+	if p.have == nil || !p.holds(p.have.header) || want.withheld {
 		return
 	}
-	if !p.holds(p.have.header) {
-		return
-	}
-	p.record.NodeBalancer, p.record.Creating, p.record.Hidden, p.record.Gone = p.have.id, time.Time{}, false, false
-	if !slices.ContainsFunc(p.record.Tags, func(tag string) bool { return hasTag(p.have.tags, tag) && !hasTag(want.tags, tag) }) {
-		p.record.Tags = p.spec.Tags
-	}
+	p.record.settle(p.have.id)
 	p.record.User = cmp.Or(p.have.seenBy, p.record.User)
-	if p.publishes(p.have.header) || len(p.have.ports) > 0 {
+	if p.pendingTakeOver() != "" && !p.namedUnusable {
+		p.record.TookOverFrom = p.spec.TakeOverFrom
+	}
+	if !slices.ContainsFunc(p.have.tags, func(tag string) bool { return !hasTag(want.tags, tag) }) {
+		p.record.Tags = p.askedTags()
+	}
+	if w := p.have.wall; w != nil && w.id == want.wall.userID {
+		p.record.UserFirewall = w.id
+	} else if p.managed(w) && p.tagged(w) {
+		p.record.Firewall = true
+	} else if w == nil && p.have.wallKnown {
+		p.record.UserFirewall = 0
+	}
+	p.tidyUploads(want)
+	if want.running && !p.spec.Unreadable(spec.Status) || !want.running && len(p.have.ports) > 0 && !p.unguarded {
 		p.result.Status = p.status()
 	}
 }
 
 func (p *pass) status() *v1.LoadBalancerStatus {
-	return &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{{Hostname: p.have.hostname, IP: p.have.ipv4}}}
+	// A private frontend has no host name.
+	if p.spec.HostnameOnly && p.have.hostname != "" {
+		return &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{{Hostname: p.have.hostname}}}
+	}
+	var mode *v1.LoadBalancerIPMode
+	if p.spec.IPMode != "" {
+		mode = &p.spec.IPMode
+	} else if shown := p.request.Service.Status.LoadBalancer.Ingress; len(shown) > 0 {
+		mode = shown[0].IPMode
+	}
+	status := &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{{Hostname: p.have.hostname, IP: p.have.ipv4, IPMode: mode}}}
+	if p.spec.IPv6Ingress && p.have.ipv6 != "" {
+		status.Ingress = append(status.Ingress, v1.LoadBalancerIngress{Hostname: p.have.hostname, IP: p.have.ipv6, IPMode: mode})
+	}
+	return status
 }

@@ -19,6 +19,9 @@ import (
 type balancer struct {
 	header
 	ports []port
+	// wall is nil where there is no firewall, or wallKnown is not set.
+	wall      *wall
+	wallKnown bool
 	// seenBy is the UID of the user that read or created it, if known.
 	seenBy string
 }
@@ -93,6 +96,10 @@ func (b *balancer) port(key spec.PortKey) *port {
 		return &b.ports[i]
 	}
 	return nil
+}
+
+func (b *balancer) hasMember(match func(member) bool) bool {
+	return slices.ContainsFunc(b.ports, func(p port) bool { return slices.ContainsFunc(p.members, match) })
 }
 
 // backends lists the addresses in use on any port.

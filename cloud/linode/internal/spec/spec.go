@@ -4,17 +4,23 @@ package spec
 import (
 	"fmt"
 	"net/netip"
-	"time"
+	"strings"
 
 	"github.com/linode/linodego/v2"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 )
 
 // Defaults is what the flags and the environment say about every NodeBalancer.
 type Defaults struct {
-	Tags []string
-	Type linodego.NodeBalancerPlanType
+	Tags                                    []string
+	HostnameOnly, IPv6Ingress, IPv6Backends bool
+	// BackendRanges is the range that backend ranges must lie in, if there is one.
+	BackendRanges netip.Prefix
 }
 
 // Spec is what a Service asks for.
@@ -22,10 +28,53 @@ type Spec struct {
 	Ports    []Port
 	Tags     []string
 	Throttle int
-	Type     linodego.NodeBalancerPlanType
+	// Type is empty where the Service leaves it to the flag.
+	Type         linodego.NodeBalancerPlanType
+	ReservedIPv4 string
 
+	NodeBalancerID                int
+	TakeOverFrom                  types.UID
+	Preserve, ReleaseIPv4, Paused bool
+
+	// At most one of FirewallID and ACL is set.
+	FirewallID int
+	ACL        *firewall.ACL
+
+	HostnameOnly, IPv6Ingress bool
+	// IPMode is empty where the status keeps the one that it has.
+	IPMode v1.LoadBalancerIPMode
+
+	Selector          labels.Selector
+	IPv6Backends      bool
+	Backend, Frontend Place
+
+	// Invalid is set when any value was refused.
+	Invalid    bool
+	unreadable Aspect
 	// Problems are what could not be read or cannot be done. Warnings change nothing.
 	Problems, Warnings []cloud.Problem
+}
+
+// Unreadable reports whether a bad value leaves an aspect unknown. Its fields must then not be acted on.
+func (s Spec) Unreadable(aspect Aspect) bool { return s.unreadable&aspect != 0 }
+
+// PortNumbers lists the Service's ports by protocol.
+func (s Spec) PortNumbers() (tcp, udp []int) {
+	for _, port := range s.Ports {
+		if port.UDP {
+			udp = append(udp, port.Number)
+		} else {
+			tcp = append(tcp, port.Number)
+		}
+	}
+	return tcp, udp
+}
+
+// Place is where in a VPC the annotations put a frontend or a backend range. The zero value is nowhere.
+type Place struct {
+	SubnetID             int
+	VPCName, SubnetName  string
+	IPv4Range, IPv6Range netip.Prefix
 }
 
 // PortKey identifies a port of a NodeBalancer. UDP may reuse a number.
@@ -49,7 +98,8 @@ type Port struct {
 	Settings Settings
 	// Frozen is set where the settings could not be read: an existing port keeps its own, and a new one waits.
 	Frozen bool
-	// Certificate is nil unless the port ends TLS and its Secret is good.
+	// Secret names the TLS Secret. Certificate is nil until that has been read and found good.
+	Secret      string
 	Certificate *Certificate
 }
 
@@ -85,6 +135,7 @@ func (s Settings) Effective() Settings {
 	} else {
 		s.UDPCheckPort = 0
 	}
+	s.CheckBody = strings.TrimSpace(s.CheckBody)
 	if s.Check != linodego.CheckHTTPBody {
 		s.CheckBody = ""
 		if s.Check != linodego.CheckHTTP {
@@ -92,12 +143,4 @@ func (s Settings) Effective() Settings {
 		}
 	}
 	return s
-}
-
-// Certificate is a checked pair, ready to upload.
-type Certificate struct {
-	Chain, Key string
-	// Fingerprint is the leaf's, as the API is expected to give it. Digest covers the whole chain.
-	Fingerprint, Digest string
-	NotAfter            time.Time
 }

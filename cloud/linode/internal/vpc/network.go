@@ -133,9 +133,9 @@ func references(labels []string, ids []int) []Reference {
 	return list
 }
 
-// Find returns any subnet of the account, from a read that began at or after a moment.
-func (n *Network) Find(ctx context.Context, vpc, subnet Reference, moment time.Time) (Subnet, error) {
-	all, err := n.subnets.Since(ctx, moment)
+// Find returns any subnet of the account.
+func (n *Network) Find(ctx context.Context, vpc, subnet Reference) (Subnet, error) {
+	all, err := n.subnets.Get(ctx, n.ttl)
 	if err != nil {
 		return Subnet{}, err
 	}

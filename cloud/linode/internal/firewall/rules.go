@@ -1,0 +1,179 @@
+// Package firewall turns a list of sources into Cloud Firewall rules, and compares rules by their effect. It makes no call.
+package firewall
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/linode/linodego/v2"
+
+	"github.com/mooring-ccm/mooring/internal/address"
+)
+
+// The API's limits.
+const (
+	MostRules        = 25
+	MostRuleSources  = 255
+	mostRulePortSpan = 15
+)
+
+const (
+	accept, drop = "ACCEPT", "DROP"
+	// marker is how Linode's controller describes its rules too.
+	marker = "Created by linode-ccm"
+)
+
+// ACL admits only its sources or, with Deny, all but them.
+type ACL struct {
+	Deny    bool
+	Sources []netip.Prefix
+}
+
+// NewACL puts the sources in order, without repeats.
+func NewACL(deny bool, sources []netip.Prefix) *ACL {
+	return &ACL{Deny: deny, Sources: slices.Compact(slices.SortedFunc(slices.Values(sources), netip.Prefix.Compare))}
+}
+
+// Rules applies the list to these ports. It may return more than MostRules.
+func (a ACL) Rules(tcpPorts, udpPorts []int) linodego.FirewallRules {
+	action, policy := accept, drop
+	if a.Deny {
+		action, policy = drop, accept
+	}
+	rules := linodego.FirewallRules{
+		Inbound: []linodego.FirewallRuleInbound{}, InboundPolicy: policy,
+		Outbound: []linodego.FirewallRuleOutbound{}, OutboundPolicy: accept,
+	}
+	add := func(protocol linodego.NetworkProtocol, ports []int) {
+		for _, list := range portLists(ports) {
+			for sources := range slices.Chunk(a.Sources, MostRuleSources) {
+				rules.Inbound = append(rules.Inbound, linodego.FirewallRuleInbound{
+					Action: action, Protocol: protocol, Ports: list, Addresses: byFamily(sources),
+					Label: fmt.Sprintf("%s-%s-%d", action, protocol, len(rules.Inbound)+1), Description: marker,
+				})
+			}
+		}
+	}
+	add(linodego.TCP, tcpPorts)
+	add(linodego.UDP, udpPorts)
+	return rules
+}
+
+func byFamily(sources []netip.Prefix) (addresses linodego.NetworkAddresses) {
+	for _, source := range sources {
+		if source.Addr().Is4() {
+			addresses.IPv4 = append(addresses.IPv4, source.String())
+		} else {
+			addresses.IPv6 = append(addresses.IPv6, source.String())
+		}
+	}
+	return addresses
+}
+
+// portLists packs ports into as few lists as a rule's limit allows. A range counts as two ports.
+func portLists(ports []int) []string {
+	ports = slices.Compact(slices.Sorted(slices.Values(ports)))
+	var lists, pieces []string
+	used := 0
+	for len(ports) > 0 {
+		run := 1
+		for run < len(ports) && ports[run] == ports[0]+run {
+			run++
+		}
+		piece, cost := fmt.Sprintf("%d-%d", ports[0], ports[run-1]), 2
+		if run < 3 {
+			piece, cost, run = strconv.Itoa(ports[0]), 1, 1
+		}
+		if used+cost > mostRulePortSpan {
+			lists, pieces, used = append(lists, strings.Join(pieces, ",")), nil, 0
+		}
+		pieces, used, ports = append(pieces, piece), used+cost, ports[run:]
+	}
+	if len(pieces) > 0 {
+		lists = append(lists, strings.Join(pieces, ","))
+	}
+	return lists
+}
+
+// Diff lists how two sets of inbound rules differ in effect. Labels, order and spelling do not count.
+func Diff(have, want linodego.FirewallRules) []string {
+	var lines []string
+	if have.InboundPolicy != want.InboundPolicy {
+		lines = append(lines, fmt.Sprintf("default %s -> %s", have.InboundPolicy, want.InboundPolicy))
+	}
+	before, after := effects(have), effects(want)
+	only := func(verb string, these, others map[string]bool) {
+		for _, effect := range slices.Sorted(maps.Keys(these)) {
+			if !others[effect] {
+				lines = append(lines, verb+" "+effect)
+			}
+		}
+	}
+	if !maps.Equal(before, after) {
+		only("add", after, before)
+		only("remove", before, after)
+	}
+	return lines
+}
+
+func effects(rules linodego.FirewallRules) map[string]bool {
+	set := map[string]bool{}
+	for _, rule := range rules.Inbound {
+		what := fmt.Sprintf("%s %s %s from ", rule.Action, rule.Protocol, normalPorts(rule.Ports))
+		if rule.RuleSet != 0 {
+			set[fmt.Sprintf("rule set %d", rule.RuleSet)] = true
+		}
+		for _, source := range slices.Concat(rule.Addresses.IPv4, rule.Addresses.IPv6) {
+			if prefix, err := address.ParseRange(source); err == nil {
+				source = prefix.String()
+			}
+			set[what+source] = true
+		}
+	}
+	return set
+}
+
+func normalPorts(list string) string {
+	var ports []int
+	for piece := range strings.SplitSeq(list, ",") {
+		from, to, isRange := strings.Cut(piece, "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 16)
+		last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 16)
+		if firstErr != nil || lastErr != nil {
+			return list
+		}
+		for port := first; port <= last; port++ {
+			ports = append(ports, int(port))
+		}
+	}
+	return strings.Join(portLists(ports), ",")
+}
+
+var (
+	generatedLabel = regexp.MustCompile(`^.+-[0-9a-f]{12}$`)
+	validLabel     = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9]*([-_.][a-zA-Z0-9]+)*$`)
+)
+
+// LooksGenerated reports whether a controller made the firewall. The marker alone
+// does not show it, since Linode's controller writes that into users' firewalls too.
+func LooksGenerated(label string, rules linodego.FirewallRules) bool {
+	return generatedLabel.MatchString(label) && slices.ContainsFunc(rules.Inbound, func(rule linodego.FirewallRuleInbound) bool {
+		return strings.Contains(rule.Description, marker)
+	})
+}
+
+// Label returns a generated NodeBalancer label, with another prefix if a firewall's stricter rules need one.
+func Label(balancerLabel string) string {
+	if validLabel.MatchString(balancerLabel) {
+		return balancerLabel
+	}
+	return "ccm" + balancerLabel[strings.LastIndex(balancerLabel, "-"):]
+}

@@ -1,0 +1,140 @@
+package spec
+
+// Prefix starts the key of every Service annotation.
+const Prefix = "service.beta.kubernetes.io/linode-loadbalancer-"
+
+// Aspect is a part of a NodeBalancer that a bad value freezes, while the rest stays in step.
+type Aspect uint
+
+// The aspects.
+const (
+	PortSettings Aspect = 1 << iota
+	Access
+	Throttle
+	Tags
+	Status
+	Selection
+	BackendPath
+	Creation
+	Identity
+	Removal
+)
+
+// annotation declares one key. The parser, the hints and the reference page all come from these.
+type annotation struct {
+	key string
+	// field is its name inside port-<N>, if it can be set there. With no key, it can be set only there.
+	field string
+	kind  kind
+	// standard is the default in its written form. Where it depends on something else, when says how.
+	standard, when string
+	aspect         Aspect
+	// critical marks a key whose misspelling is treated as a bad value, since ignoring it could delete or expose something.
+	critical bool
+	help     string
+}
+
+type section struct {
+	title       string
+	annotations []annotation
+}
+
+func table() []section {
+	return []section{
+		{"Ports", []annotation{
+			{key: "default-protocol", field: "protocol", kind: oneOf("tcp", "http", "https", "udp"), standard: "tcp", aspect: PortSettings,
+				help: "How a port is served. A Service port with `protocol: UDP` is always `udp`."},
+			{key: "default-proxy-protocol", field: "proxy-protocol", kind: oneOf("none", "v1", "v2"), standard: "none", aspect: PortSettings,
+				help: "PROXY protocol, for `tcp` ports only."},
+			{key: "proxy-protocol", kind: oneOf("none", "v1", "v2"), aspect: PortSettings,
+				help: "The older name of `default-proxy-protocol`, which wins."},
+			{key: "default-algorithm", field: "algorithm", kind: oneOf("roundrobin", "leastconn", "source", "ring_hash"), standard: "roundrobin", aspect: PortSettings,
+				help: "`source` is not for UDP, and `ring_hash` only for UDP."},
+			{key: "default-stickiness", field: "stickiness", kind: oneOf("none", "table", "http_cookie", "session", "source_ip"),
+				when: "`table`; `session` for UDP", aspect: PortSettings,
+				help: "`table` and `http_cookie` are for HTTP and HTTPS, `session` and `source_ip` for UDP. `tcp` ports ignore it."},
+			{key: portKey, kind: portObject(), aspect: PortSettings, help: "Settings for the Service port N, which override the others."},
+			{field: "tls-secret-name", kind: secretName(), aspect: PortSettings,
+				help: "The TLS Secret of an `https` port, in the Service's namespace."},
+		}},
+		{"Health checks", []annotation{
+			{key: "check-type", field: "check-type", kind: oneOf("none", "connection", "http", "http_body"), when: "`connection`; `none` for UDP",
+				aspect: PortSettings, help: "How a backend is checked."},
+			{key: "check-path", field: "check-path", kind: text(), standard: "/", aspect: PortSettings,
+				help: "The path for `http` and `http_body`: letters, digits and `/-_%?&=.`."},
+			{key: "check-body", field: "check-body", kind: text(), aspect: PortSettings, help: "The pattern that `http_body` looks for, and needs."},
+			{key: "check-interval", field: "check-interval", kind: between(2, 3600), standard: "5", aspect: PortSettings, help: "Seconds between checks."},
+			{key: "check-timeout", field: "check-timeout", kind: between(1, 30), standard: "3", aspect: PortSettings,
+				help: "Seconds to wait for a check, fewer than the interval."},
+			{key: "check-attempts", field: "check-attempts", kind: between(1, 30), standard: "2", aspect: PortSettings,
+				help: "Failed checks before a backend is taken out."},
+			{key: "check-passive", field: "check-passive", kind: boolean(), standard: "true", aspect: PortSettings,
+				help: "Also take a backend out on errors in real traffic. UDP ignores it."},
+			{key: "udp-check-port", field: "udp-check-port", kind: between(1, 65535), standard: "80", aspect: PortSettings,
+				help: "The TCP port on which a UDP backend is checked."},
+		}},
+		{"The NodeBalancer", []annotation{
+			{key: "throttle", kind: integer(), standard: "0", aspect: Throttle,
+				help: "New connections a second from one client: 0 (off) to 20. A number outside is clamped."},
+			{key: "tags", kind: tagList(), aspect: Tags, help: "Tags, beside the cluster's name and `--nodebalancer-tags`."},
+			{key: "nodebalancer-type", kind: oneOf(Types()...), when: "`--default-nodebalancer-type`", aspect: Creation,
+				help: "The plan. Fixed at creation. A premium one needs VPC or IPv6 backends."},
+			{key: "reserved-ipv4", kind: ipv4Address(), aspect: Creation, critical: true, help: "An unassigned reserved address to use. Fixed at creation."},
+			{key: "retain-reserved-ipv4", kind: boolean(), standard: "true", aspect: Removal, help: "`false` releases the address with the NodeBalancer."},
+			{key: "nodebalancer-id", kind: id(), aspect: Identity, critical: true,
+				help: "Use this existing NodeBalancer. Changing it deletes the former one, unless `preserve` is set."},
+			{key: "take-over-from", kind: uid(), aspect: Identity, critical: true, help: "Claim the NodeBalancer that the Service with this UID holds. It works once."},
+			{key: "preserve", kind: boolean(), standard: "false", aspect: Removal, critical: true,
+				help: "Keep the NodeBalancer, and its firewall, when the Service lets go of it."},
+			{key: "paused", kind: boolean(), standard: "false", aspect: Removal, critical: true, help: "Write nothing to Linode for this Service, and hold up its deletion."},
+		}},
+		{"Access", []annotation{
+			{key: "firewall-id", kind: id(), aspect: Access, critical: true,
+				help: "Attach your own firewall, which is never edited or deleted. It wins over the next two."},
+			{key: "firewall-acl", kind: aclObject(), aspect: Access, critical: true, help: "A managed firewall. It wins over `loadBalancerSourceRanges`."},
+			{key: "enforce-source-ranges", kind: boolean(), when: "true; false if adopted", aspect: Access, critical: true,
+				help: "Enforce `loadBalancerSourceRanges` with a managed firewall."},
+		}},
+		{"The Service's status", []annotation{
+			{key: "hostname-only-ingress", kind: boolean(), when: "`LINODE_HOSTNAME_ONLY_INGRESS`", aspect: Status, help: "Show the host name and no IP."},
+			{key: "enable-ipv6-ingress", kind: boolean(), when: "`--enable-ipv6-for-loadbalancers`", aspect: Status, help: "Show the IPv6 address too."},
+			{key: "ip-mode", kind: oneOf("auto", "proxy", "vip"), when: "`auto`; unchanged if adopted", aspect: Status,
+				help: "`auto` is `Proxy` where a port uses PROXY protocol or ends TLS, so that clients in the cluster do not bypass the NodeBalancer."},
+		}},
+		{"Backends", []annotation{
+			{key: "node-selector", kind: selector(), when: "every Node", aspect: Selection, help: "Use only the Nodes with these labels."},
+			{key: "enable-ipv6-backends", kind: boolean(), when: "`--enable-ipv6-for-nodebalancer-backends`", aspect: BackendPath,
+				help: "Reach each Node at its public IPv6 address."},
+		}},
+		{"VPCs, all fixed at creation", []annotation{
+			{key: "backend-ipv4-range", kind: cidr(4), aspect: BackendPath, help: "The free range of the subnet from which backends are reached."},
+			{key: "backend-subnet-id", kind: id(), aspect: BackendPath, help: "The backends' subnet. It wins over the next two."},
+			{key: "backend-vpc-name", kind: text(), when: "the cluster's first", aspect: BackendPath, help: "The VPC of the backends' subnet."},
+			{key: "backend-subnet-name", kind: text(), when: "the cluster's first", aspect: BackendPath, help: "The backends' subnet."},
+			{key: "frontend-subnet-id", kind: id(), aspect: Creation, critical: true,
+				help: "Give a premium NodeBalancer a private address in this subnet, and no public one. It wins over the next two."},
+			{key: "frontend-vpc-name", kind: text(), aspect: Creation, critical: true, help: "The VPC of the frontend's subnet."},
+			{key: "frontend-subnet-name", kind: text(), aspect: Creation, critical: true, help: "The frontend's subnet, with `frontend-vpc-name`."},
+			{key: "frontend-ipv4-range", kind: cidr(4), aspect: Creation, critical: true, help: "The frontend's range in that subnet."},
+			{key: "frontend-ipv6-range", kind: cidr(6), aspect: Creation, critical: true, help: "The frontend's IPv6 range in that subnet."},
+		}},
+	}
+}
+
+const portKey = "port-<N>"
+
+// Types lists the plans that a NodeBalancer can have.
+func Types() []string { return []string{"common", "premium", "premium_40gb"} }
+
+// retired gives today's spelling for a key that old guides teach. Obeying one would change live traffic.
+func retired(key string) (advice string, isRetired bool) {
+	advice, isRetired = map[string]string{
+		"protocol":   "use default-protocol",
+		"algorithm":  "use default-algorithm",
+		"stickiness": "use default-stickiness",
+		"tls":        `use port-443: {"protocol": "https", "tls-secret-name": "NAME"}`,
+		"label":      "rename the NodeBalancer by hand, or set --nodebalancer-prefix",
+		"region":     "LINODE_REGION sets the region",
+	}[key]
+	return advice, isRetired
+}
