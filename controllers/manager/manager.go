@@ -2,12 +2,13 @@
 package manager
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
-	"k8s.io/component-base/cli"
 	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/component-base/logs"
 	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // client-go's metrics
 	"k8s.io/component-base/term"
@@ -27,30 +28,60 @@ type Program struct {
 
 // Run runs the program with the process's arguments, and returns its exit code.
 func Run(program Program) int {
-	command, err := newCommand(program)
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	return cli.Run(command)
-}
-
-func newCommand(program Program) (*cobra.Command, error) {
 	o, err := newOptions(program)
 	if err != nil {
-		return nil, err
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		return 1
 	}
-	command := &cobra.Command{
-		Use:          program.Name,
-		Short:        fmt.Sprintf("The Kubernetes cloud-controller-manager for %s", program.Provider.Name()),
-		Version:      program.Version,
-		Args:         cobra.NoArgs,
-		SilenceUsage: true,
-		RunE:         func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
+	root := o.rootCommand()
+	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
+	logs.InitLogs()
+	defer logs.FlushLogs()
+	ran, err := root.ExecuteC()
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errFindings):
+		return exitFindings
 	}
-	command.SetVersionTemplate("{{.Name}} {{.Version}}\n")
-	command.Flags().AddFlagSet(o.flags)
-	columns, _, _ := term.TerminalSize(command.OutOrStdout())
-	cliflag.SetUsageAndHelpFunc(command, o.sections, columns)
-	return command, nil
+	fmt.Fprintln(os.Stderr, "Error:", err)
+	if ran != root {
+		return exitFailed
+	}
+	return 1
+}
+
+func (o *options) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           o.program.Name,
+		Short:         fmt.Sprintf("The Kubernetes cloud-controller-manager for %s", o.program.Provider.Name()),
+		Version:       o.program.Version,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		RunE:          func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
+	}
+	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	root.Flags().AddFlagSet(o.flags)
+	standardHelp := root.HelpFunc()
+	root.SetHelpFunc(func(command *cobra.Command, args []string) {
+		if command != root {
+			standardHelp(command, args)
+			return
+		}
+		out := root.OutOrStdout()
+		fmt.Fprintf(out, "%s\n\nUsage:\n  %s [flags]\n  %[2]s COMMAND\n\nCommands:\n", root.Short, root.Name())
+		for _, sub := range root.Commands() {
+			fmt.Fprintf(out, "  %-12s%s\n", sub.Name(), sub.Short)
+		}
+		columns, _, _ := term.TerminalSize(out)
+		cliflag.PrintSections(out, o.sections, columns)
+	})
+	for _, command := range o.subcommands() {
+		root.AddCommand(o.subcommand(command))
+	}
+	return root
+}
+
+func (o *options) subcommands() []*cobra.Command {
+	return []*cobra.Command{}
 }
