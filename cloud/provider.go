@@ -48,6 +48,9 @@ type Cloud struct {
 	// DriftPeriod is how often every load balancer is read afresh. Zero means never.
 	DriftPeriod time.Duration
 
+	// Examiner serves the doctor command.
+	Examiner Examiner
+
 	// Watch runs while this process leads, and reports problems that concern no
 	// single Node or Service, such as credentials that have expired.
 	Watch func(ctx context.Context, report func(Problem))

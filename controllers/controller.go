@@ -40,6 +40,15 @@ type Controller struct {
 	// Setup asks for informers and returns the loop. It runs on standbys too, so
 	// that their caches are warm, and must write nothing.
 	Setup func(env Environment) (Loop, error)
+	// Plan says what the loop would change now, and writes nothing. The caches that Setup asked for are synced.
+	Plan func(ctx context.Context, env Environment) ([]Planned, error)
+}
+
+// Planned is what a controller would do for one object, and what stands in its way.
+type Planned struct {
+	// Object is its kind and name, such as "Node worker-1".
+	Object string
+	cloud.Result
 }
 
 // Loop runs with synced caches while this process leads. An error ends the process.

@@ -17,6 +17,8 @@ import (
 	"github.com/mooring-ccm/mooring/internal/address"
 )
 
+const lookupFailed = "InstanceLookupFailed"
+
 // describer answers upstream's one question: which instance is this Node?
 type describer struct {
 	cloudprovider.InstancesV2
@@ -32,7 +34,7 @@ func (d *describer) InstanceMetadata(ctx context.Context, node *v1.Node) (*cloud
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		d.board.Post(node, cloud.AsProblem(err, "InstanceLookupFailed"))
+		d.board.Post(node, cloud.AsProblem(err, lookupFailed))
 		if view.Waiting(node) {
 			// Upstream skips a waiting Node on nil, and retryWaiting brings it back.
 			return nil, nil
@@ -71,12 +73,16 @@ func addressesToSet(node *v1.Node, instance *cloud.Instance) []v1.NodeAddress {
 			addresses = append(addresses, v1.NodeAddress{Type: v1.NodeInternalIP, Address: provided.String()})
 		}
 	}
-	effective := addresses
-	if provided, ok := node.Annotations[cloudproviderapi.AnnotationAlphaProvidedIPAddr]; ok {
-		effective, _ = nodehelpers.GetNodeAddressesFromNodeIP(provided, addresses)
-	}
-	if !view.Waiting(node) && slices.Equal(effective, node.Status.Addresses) {
+	if !view.Waiting(node) && slices.Equal(underNodeIP(node, addresses), node.Status.Addresses) {
 		return nil
+	}
+	return addresses
+}
+
+// underNodeIP returns the addresses that upstream writes: --node-ip evicts the others of its type.
+func underNodeIP(node *v1.Node, addresses []v1.NodeAddress) []v1.NodeAddress {
+	if provided, ok := node.Annotations[cloudproviderapi.AnnotationAlphaProvidedIPAddr]; ok {
+		addresses, _ = nodehelpers.GetNodeAddressesFromNodeIP(provided, addresses)
 	}
 	return addresses
 }

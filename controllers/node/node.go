@@ -41,6 +41,7 @@ func Controller() controllers.Controller {
 		Check:       o.check,
 		Permissions: permissions,
 		Setup:       o.setup,
+		Plan:        o.plan,
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/notice"
+	"github.com/mooring-ccm/mooring/controllers/internal/view"
 )
 
 // guard stands between upstream, for which "does not exist" means "delete now", and the provider.
@@ -116,7 +117,7 @@ func (g *guard) presence(ctx context.Context, node *v1.Node) cloud.Presence {
 	if recent && (last.Existence == cloud.Unknown || stillDeferred) {
 		return last.Presence
 	}
-	presence := g.env.Cloud.Instances.Presence(ctx, node, node.Annotations[witnessAnnotation])
+	presence := g.env.Cloud.Instances.Presence(ctx, node, node.Annotations[view.WitnessAnnotation])
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.forgetSettled()

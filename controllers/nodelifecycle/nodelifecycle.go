@@ -38,6 +38,7 @@ func Controller() controllers.Controller {
 		Check:       o.check,
 		Permissions: permissions,
 		Setup:       o.setup,
+		Plan:        o.plan,
 	}
 }
 

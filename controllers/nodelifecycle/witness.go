@@ -9,9 +9,8 @@ import (
 
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/upstream"
+	"github.com/mooring-ccm/mooring/controllers/internal/view"
 )
-
-const witnessAnnotation = "mooring-ccm.github.io/instance-witness"
 
 // recordWitnesses notes on each Node, Ready or not, which credentials see its
 // instance. Once the instance is deleted it is too late to learn that.
@@ -19,12 +18,21 @@ func recordWitnesses(ctx context.Context, env controllers.Environment, nodes []*
 	workers := int(env.Upstream.NodeLifecycleController.ConcurrentNodeLifecycleSyncs)
 	workqueue.ParallelizeUntil(ctx, workers, len(nodes), func(i int) {
 		node := nodes[i]
-		instance, err := env.Cloud.Instances.Lookup(ctx, node)
-		if err != nil || instance.Witness == "" || instance.Witness == node.Annotations[witnessAnnotation] {
+		witness := newWitness(ctx, env, node)
+		if witness == "" {
 			return
 		}
-		if err := upstream.PatchNodeMetadata(ctx, env.Client, node, nil, map[string]string{witnessAnnotation: instance.Witness}); err != nil {
+		if err := upstream.PatchNodeMetadata(ctx, env.Client, node, nil, map[string]string{view.WitnessAnnotation: witness}); err != nil {
 			klog.ErrorS(err, "Could not record who sees the instance", "node", node.Name)
 		}
 	})
+}
+
+// newWitness returns "" unless the Node's record is out of date.
+func newWitness(ctx context.Context, env controllers.Environment, node *v1.Node) string {
+	instance, err := env.Cloud.Instances.Lookup(ctx, node)
+	if err != nil || instance.Witness == node.Annotations[view.WitnessAnnotation] {
+		return ""
+	}
+	return instance.Witness
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	upstreamservice "k8s.io/cloud-provider/controllers/service"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
@@ -24,29 +22,13 @@ type candidates struct {
 func (c *controller) candidates() candidates {
 	found := candidates{excluded: map[string]string{}}
 	for _, node := range view.List(c.nodes.Lister()) {
-		if why := exclusion(node); why != "" {
+		if why := view.Exclusion(node); why != "" {
 			found.excluded[node.Name] = why
 		} else {
 			found.nodes = append(found.nodes, node)
 		}
 	}
 	return found
-}
-
-// exclusion applies upstream's rules, under which a NotReady Node stays: health checks take it out sooner.
-func exclusion(node *v1.Node) string {
-	if value, labelled := node.Labels[v1.LabelNodeExcludeBalancers]; labelled {
-		if excluded, err := strconv.ParseBool(value); excluded || err != nil {
-			return "it is labelled " + v1.LabelNodeExcludeBalancers
-		}
-	}
-	if node.DeletionTimestamp != nil {
-		return "it is being deleted"
-	}
-	if slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return taint.Key == upstreamservice.ToBeDeletedTaint }) {
-		return "the autoscaler is removing it"
-	}
-	return ""
 }
 
 func (c *controller) request(service *v1.Service, from candidates) cloud.Request {

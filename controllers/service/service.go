@@ -42,6 +42,7 @@ func Controller() controllers.Controller {
 		AddFlags:    o.addFlags,
 		Check:       o.check,
 		Permissions: o.permissions,
+		Plan:        o.plan,
 		Setup: func(env controllers.Environment) (controllers.Loop, error) {
 			c := newController(env, *o)
 			return c.run, env.Metrics.Register(c.tracker)

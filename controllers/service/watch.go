@@ -9,6 +9,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/mooring-ccm/mooring/controllers/internal/view"
 )
 
 // watch queues Services as they change. The channel that it returns fires when Nodes do.
@@ -77,7 +79,7 @@ func (c *controller) serviceDeleted(object any) {
 }
 
 func sameAsBackend(a, b *v1.Node) bool {
-	return a.Spec.ProviderID == b.Spec.ProviderID && exclusion(a) == exclusion(b) &&
+	return a.Spec.ProviderID == b.Spec.ProviderID && view.Exclusion(a) == view.Exclusion(b) &&
 		slices.Equal(a.Status.Addresses, b.Status.Addresses) && slices.Equal(a.Spec.PodCIDRs, b.Spec.PodCIDRs) &&
 		maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations)
 }

@@ -3,6 +3,7 @@ package view
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,7 +14,11 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	cloudproviderapi "k8s.io/cloud-provider/api"
+	upstreamservice "k8s.io/cloud-provider/controllers/service"
 )
+
+// WitnessAnnotation holds the last Instance.Witness of a Node.
+const WitnessAnnotation = "mooring-ccm.github.io/instance-witness"
 
 // Owned accepts the Nodes whose providerID has this provider's scheme.
 func Owned(provider string) func(*v1.Node) bool {
@@ -25,6 +30,23 @@ func Waiting(node *v1.Node) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool {
 		return taint.Key == cloudproviderapi.TaintExternalCloudProvider
 	})
+}
+
+// Exclusion says why a Node is no candidate for load balancers, or "". These are
+// upstream's rules, under which a NotReady Node stays: health checks take it out sooner.
+func Exclusion(node *v1.Node) string {
+	if value, labelled := node.Labels[v1.LabelNodeExcludeBalancers]; labelled {
+		if excluded, err := strconv.ParseBool(value); excluded || err != nil {
+			return "it is labelled " + v1.LabelNodeExcludeBalancers
+		}
+	}
+	if node.DeletionTimestamp != nil {
+		return "it is being deleted"
+	}
+	if slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return taint.Key == upstreamservice.ToBeDeletedTaint }) {
+		return "the autoscaler is removing it"
+	}
+	return ""
 }
 
 // Nodes returns an informer whose lister and events hold only the accepted Nodes.

@@ -51,6 +51,8 @@ type Spec struct {
 	// Invalid is set when any value was refused.
 	Invalid    bool
 	unreadable Aspect
+	// notes are the parts of the one Warning about annotations.
+	notes []string
 	// Problems are what could not be read or cannot be done. Warnings change nothing.
 	Problems, Warnings []cloud.Problem
 }

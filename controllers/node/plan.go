@@ -1,0 +1,46 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers"
+	"github.com/mooring-ccm/mooring/controllers/internal/view"
+)
+
+func (o *options) plan(ctx context.Context, env controllers.Environment) ([]controllers.Planned, error) {
+	d := o.describer(env)
+	var plans []controllers.Planned
+	for _, node := range view.List(d.nodes.Lister()) {
+		planned := controllers.Planned{Object: "Node " + node.Name}
+		if instance, err := d.instanceOf(ctx, node); err != nil {
+			planned.Problems = []cloud.Problem{cloud.AsProblem(err, lookupFailed)}
+		} else if details := differences(node, instance); len(details) > 0 {
+			planned.Changes = []cloud.Change{{Action: cloud.Update, Target: "the Node", Details: details}}
+		}
+		plans = append(plans, planned)
+	}
+	return plans, nil
+}
+
+func differences(node *v1.Node, instance *cloud.Instance) (details []string) {
+	if view.Waiting(node) {
+		details = append(details, fmt.Sprintf("initialise it as %s, a %s in %s", instance.ProviderID, instance.Type, instance.Region))
+	}
+	if addresses := addressesToSet(node, instance); addresses != nil {
+		details = append(details, fmt.Sprintf("addresses %v -> %v", node.Status.Addresses, underNodeIP(node, addresses)))
+	}
+	add := func(kind string, lacking map[string]string) {
+		for _, key := range slices.Sorted(maps.Keys(lacking)) {
+			details = append(details, fmt.Sprintf("%s %s=%s", kind, key, lacking[key]))
+		}
+	}
+	add("label", missing(node.Labels, instance.Labels))
+	add("annotation", missing(node.Annotations, instance.Annotations))
+	return details
+}
