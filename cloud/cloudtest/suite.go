@@ -1,0 +1,98 @@
+// Package cloudtest holds the contract suite that every provider should pass,
+// and Memory, a complete provider for testing controllers.
+package cloudtest
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/mooring-ccm/mooring/cloud"
+)
+
+// World is a provider together with a back door to the cloud behind it, which is
+// usually a fake of the cloud's API. What concerns a capability that the provider lacks may be nil.
+type World struct {
+	// Open returns the provider as a new process would have it, remembering nothing.
+	Open func() (*cloud.Cloud, error)
+	// Faults names the ways in which calls can fail, such as a revoked token.
+	// Each starts its fault and returns the function that ends it. At least one is required.
+	Faults map[string]func() (mend func())
+
+	// AddInstance starts an instance, and returns its Node with the providerID and addresses set.
+	AddInstance func(name string) *v1.Node
+	PowerOff    func(node *v1.Node)
+	// DeleteInstance deletes it as its owner would, leaving whatever proof that leaves.
+	DeleteInstance func(node *v1.Node)
+
+	// LoadBalancers lists what exists in the cloud.
+	LoadBalancers func() []LoadBalancer
+	// Writes counts the calls so far that could have changed the cloud.
+	Writes func() int
+	// LoseNextReply, if set, lets the next write take effect while its caller sees a failure.
+	LoseNextReply func()
+}
+
+// LoadBalancer is what the suite needs to see of one. Order does not matter.
+type LoadBalancer struct {
+	Ports []int32
+	// Backends holds the names of Nodes.
+	Backends []string
+}
+
+// Run checks each capability that the provider has, in a new, empty World for every check.
+func Run(t *testing.T, newWorld func(t *testing.T) World) {
+	t.Helper()
+	for _, c := range checksFor(t, newWorld(t)) {
+		t.Run(c.name, func(t *testing.T) { c.run(&trial{t, t.Context(), newWorld(t)}) })
+	}
+}
+
+type check struct {
+	name string
+	run  func(*trial)
+}
+
+func checksFor(t require.TestingT, world World) []check {
+	opened, err := world.Open()
+	require.NoError(t, err, "Open")
+	require.NotEmpty(t, world.Faults, "World.Faults")
+	var checks []check
+	underEachFault := func(name string, run func(t *trial, fault func() func())) {
+		for _, fault := range slices.Sorted(maps.Keys(world.Faults)) {
+			checks = append(checks, check{name + "/" + fault, func(t *trial) { run(t, t.Faults[fault]) }})
+		}
+	}
+	if opened.Instances != nil {
+		checks = append(checks, check{"finds instances", findsInstances}, check{"follows an instance's life", followsInstance})
+		underEachFault("a failure is no proof", failureIsNoProof)
+	}
+	if opened.LoadBalancers != nil {
+		checks = append(checks, check{"follows a Service", followsService}, check{"keeps Services apart", keepsServicesApart},
+			check{"creates once across a crash", createsOnceAcrossCrash})
+		if world.LoseNextReply != nil {
+			checks = append(checks, check{"creates once across a lost reply", createsOnceAcrossLostReply})
+		}
+		underEachFault("a failure is no absence", failureIsNoAbsence)
+	}
+	require.NotEmpty(t, checks, "the provider has no capability")
+	return checks
+}
+
+// trial is one check's run.
+type trial struct {
+	require.TestingT
+	ctx context.Context
+	World
+}
+
+// restart stands for a new process, which also leaves a provider's caches out of the question.
+func (t *trial) restart() *cloud.Cloud {
+	opened, err := t.Open()
+	require.NoError(t, err, "Open must not depend on the cloud")
+	return opened
+}
