@@ -37,7 +37,7 @@ linters:
             - pkg: github.com/linode
               desc: the provider contract knows no provider
         framework:
-          files: ["${base-path}/controllers/**", "${base-path}/cloud/cloudtest/**"]
+          files: ["${base-path}/controllers/**", "${base-path}/cloud/cloudtest/**", "${base-path}/cloud/adapter/**", "${base-path}/examples/**"]
           deny:
             - pkg: github.com/mooring-ccm/mooring/cloud/linode
               desc: the framework knows no provider

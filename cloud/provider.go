@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
 )
 
 // Provider configures and opens one cloud.
@@ -29,6 +30,9 @@ type Provider interface {
 type Cluster struct {
 	// Name is the value of --cluster-name. Many clusters share it, so it proves no ownership.
 	Name string
+	// ConfigFile is the value of --cloud-config, and AllowUntagged that of --allow-untagged-cloud.
+	ConfigFile    string
+	AllowUntagged bool
 	// PodRanges is the value of --cluster-cidr.
 	PodRanges []netip.Prefix
 	// Controllers names the controllers that will run.
@@ -51,6 +55,10 @@ type Cloud struct {
 	// Examiner serves the doctor command.
 	Examiner Examiner
 
+	// Start is for a provider that calls the Kubernetes API itself. It runs once this process
+	// leads, before any controller, and ctx ends with the lead. An error ends the process.
+	// Subcommands never call it, since they must write nothing.
+	Start func(ctx context.Context, kubeconfig *rest.Config) error
 	// Watch runs while this process leads, and reports problems that concern no
 	// single Node or Service, such as credentials that have expired.
 	Watch func(ctx context.Context, report func(Problem))

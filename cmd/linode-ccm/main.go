@@ -12,8 +12,8 @@ import (
 	"github.com/mooring-ccm/mooring/controllers/service"
 )
 
-// version is set by the linker.
-var version = "dev"
+// version is set by the linker in a release build.
+var version string
 
 func main() {
 	os.Exit(manager.Run(manager.Program{

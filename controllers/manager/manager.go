@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	cliflag "k8s.io/component-base/cli/flag"
@@ -20,7 +21,8 @@ import (
 // Program is a cloud-controller-manager.
 type Program struct {
 	// Name is the name of the binary.
-	Name        string
+	Name string
+	// Version defaults to that of the main module, which go install and go build record.
 	Version     string
 	Provider    cloud.Provider
 	Controllers []controllers.Controller
@@ -28,6 +30,9 @@ type Program struct {
 
 // Run runs the program with the process's arguments, and returns its exit code.
 func Run(program Program) int {
+	if build, ok := debug.ReadBuildInfo(); ok && program.Version == "" {
+		program.Version = build.Main.Version
+	}
 	o, err := newOptions(program)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)

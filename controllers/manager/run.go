@@ -65,6 +65,11 @@ func (o *options) run(ctx context.Context) error {
 	}
 	return election.lead(ctx, upstream.Kubeconfig, func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
+		if env.Cloud.Start != nil {
+			if err := env.Cloud.Start(ctx, upstream.Kubeconfig); err != nil {
+				return fmt.Errorf("starting the provider: %w", err)
+			}
+		}
 		for _, loop := range loops {
 			group.Go(func() error { return loop(ctx) })
 		}
@@ -79,10 +84,12 @@ func (o *options) run(ctx context.Context) error {
 func (o *options) open(metrics prometheus.Registerer) (controllers.Environment, []choice, error) {
 	settings, chosen, flagErr := o.resolve()
 	opened, providerErr := o.program.Provider.Open(cloud.Cluster{
-		Name:        settings.Upstream.KubeCloudShared.ClusterName,
-		PodRanges:   settings.PodRanges,
-		Controllers: chosenNames(chosen),
-		Metrics:     metrics,
+		Name:          settings.Upstream.KubeCloudShared.ClusterName,
+		ConfigFile:    settings.Upstream.KubeCloudShared.CloudProvider.CloudConfigFile,
+		AllowUntagged: settings.Upstream.KubeCloudShared.AllowUntaggedCloud,
+		PodRanges:     settings.PodRanges,
+		Controllers:   chosenNames(chosen),
+		Metrics:       metrics,
 	})
 	err := errors.Join(flagErr, providerErr)
 	if err == nil {
