@@ -5,12 +5,15 @@ import (
 	"errors"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 )
+
+const syncTimeout = 3 * time.Minute
 
 // caches holds an informer factory for each namespace that a controller asks about.
 type caches struct {
@@ -31,11 +34,13 @@ func (c *caches) factory(namespace string) informers.SharedInformerFactory {
 	return c.factories[namespace]
 }
 
-// fill starts the informers and waits for them. It returns false if stopped first.
+// fill starts the informers and waits for them. It returns false if stopped first, or after syncTimeout.
 func (c *caches) fill(ctx context.Context) bool {
 	for _, factory := range c.factories {
 		factory.Start(ctx.Done())
 	}
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+	defer cancel()
 	for _, factory := range c.factories {
 		factory.WaitForCacheSync(ctx.Done())
 	}

@@ -88,5 +88,5 @@ func (o *options) rootCommand() *cobra.Command {
 }
 
 func (o *options) subcommands() []*cobra.Command {
-	return []*cobra.Command{}
+	return []*cobra.Command{o.rbacCommand()}
 }

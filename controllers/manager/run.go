@@ -27,7 +27,7 @@ import (
 	"github.com/mooring-ccm/mooring/controllers"
 )
 
-// run is the program's life: check, serve, fill the caches, then lead until stopped.
+// run is the program's life: check the configuration and the permissions, then operate for as long as they hold.
 func (o *options) run(ctx context.Context) error {
 	if err := logsapi.ValidateAndApply(o.logging, utilfeature.DefaultFeatureGate); err != nil {
 		return err
@@ -46,22 +46,51 @@ func (o *options) run(ctx context.Context) error {
 	klog.InfoS("Starting", "version", o.program.Version, "controllers", strings.Join(chosenNames(chosen), ","),
 		"install", env.Install, "namespaces", describeScope(env.Settings))
 
-	caches := newCaches(upstream.VersionedClient)
-	election := newElection(env.Upstream.Generic.LeaderElection)
-	if err := serve(ctx, upstream, election, caches); err != nil {
+	access, err := newAccess(o.program.Name, upstream.Kubeconfig, o.needs(env.Settings, chosen))
+	if err != nil {
 		return err
 	}
-	env.Client, env.Informers = upstream.Client, caches.factory
-	env.Denied = func(string, string) bool { return false }
+	if err := access.check(ctx); err != nil {
+		return err
+	}
+	upstream.Kubeconfig.Wrap(access.observe)
+	ctx, end := context.WithCancel(ctx)
+	lost := make(chan error, 1)
+	go func() {
+		defer end()
+		lost <- access.watch(ctx)
+	}()
+	err = o.operate(ctx, env, chosen, upstream, access)
+	end()
+	return errors.Join(err, <-lost)
+}
+
+// operate serves, fills the caches, then leads until stopped.
+func (o *options) operate(ctx context.Context, env controllers.Environment, chosen []choice, upstream *config.Config, access *access) (err error) {
+	if env.Client, err = kubernetes.NewForConfig(upstream.Kubeconfig); err != nil {
+		return err
+	}
+	caches := newCaches(env.Client)
+	election := newElection(env.Upstream.Generic.LeaderElection)
+	if err := o.serve(ctx, upstream, election, caches, access); err != nil {
+		return err
+	}
+	env.Informers, env.Denied = caches.factory, access.denied
 	if env.Recorder, err = o.newRecorder(ctx, upstream.Kubeconfig); err != nil {
 		return err
+	}
+	for _, missing := range access.turnedDown {
+		warn(env, missing.problem(o.program.Name))
 	}
 	loops, err := setUp(env, chosen)
 	if err != nil {
 		return err
 	}
 	if !caches.fill(ctx) {
-		return nil
+		if ctx.Err() != nil {
+			return nil
+		}
+		return fmt.Errorf("the caches did not sync in %s: the errors above say why", syncTimeout)
 	}
 	return election.lead(ctx, upstream.Kubeconfig, func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
@@ -151,6 +180,10 @@ func (o *options) newRecorder(ctx context.Context, kubeconfig *rest.Config) (rec
 // warn raises a Warning about the installation as a whole, on its lease.
 func warn(env controllers.Environment, problem cloud.Problem) {
 	lease := env.Upstream.Generic.LeaderElection
+	if env.Denied("events", lease.ResourceNamespace) {
+		klog.Warning(problem.Error())
+		return
+	}
 	env.Recorder.Event(&v1.ObjectReference{
 		APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease",
 		Namespace: lease.ResourceNamespace, Name: lease.ResourceName,
