@@ -1,0 +1,126 @@
+package adapter_test
+
+import (
+	"fmt"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	cloudprovider "k8s.io/cloud-provider"
+	"k8s.io/cloud-provider/fake"
+
+	"github.com/mooring-ccm/mooring/cloud"
+)
+
+func request(name string, nodes ...*v1.Node) cloud.Request {
+	return cloud.Request{Service: &v1.Service{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)}}, Nodes: nodes}
+}
+
+func TestOnlyWhatChangedIsSent(t *testing.T) {
+	upstream := &fake.Cloud{ExternalIP: net.ParseIP("203.0.113.9")}
+	balancers := start(t, upstream).LoadBalancers
+	one, two := node("one", "fake://1"), node("two", "fake://2")
+	web := request("web", one)
+	// sync checks that the plan foretells the call, and returns the call's name.
+	sync := func() string {
+		upstream.ClearCalls()
+		plan, err := balancers.Plan(t.Context(), web)
+		require.NoError(t, err)
+		require.Empty(t, upstream.Calls)
+		result, err := balancers.Ensure(t.Context(), web)
+		require.ErrorIs(t, err, upstream.Err)
+		require.Equal(t, len(plan.Changes) > 0, len(upstream.Calls) > 0)
+		if err == nil {
+			require.Equal(t, "203.0.113.9", result.Status.Ingress[0].IP)
+			web.Service = web.Service.DeepCopy()
+			web.Service.Status.LoadBalancer = *result.Status
+		}
+		return append(upstream.Calls, "nothing")[0]
+	}
+	assert.Equal(t, "create", sync())
+	assert.Equal(t, "nothing", sync())
+
+	web.Nodes = []*v1.Node{node("aws", "aws:///1"), node("metal", ""), one}
+	assert.Equal(t, "nothing", sync(), "foreign Nodes join")
+	web.Nodes = append(web.Nodes, two)
+	assert.Equal(t, "update", sync())
+	assert.Equal(t, []*v1.Node{one, two}, upstream.UpdateCalls[0].Hosts)
+	web.Nodes = []*v1.Node{one, node("two", "fake://2", public)}
+	assert.Equal(t, "update", sync(), "an address changes")
+
+	web.Service.Annotations = map[string]string{"size": "large"}
+	assert.Equal(t, "create", sync())
+	web.Service.Spec.Ports = []v1.ServicePort{{Port: 80}}
+	assert.Equal(t, "create", sync())
+
+	before := web.Nodes
+	upstream.Err, web.Nodes = errRefused, []*v1.Node{one}
+	assert.Equal(t, "update", sync())
+	upstream.Err, web.Nodes = nil, before
+	assert.Equal(t, "create", sync(), "the failed call may have been half made")
+
+	balancers = start(t, upstream).LoadBalancers
+	assert.Equal(t, "create", sync(), "a new leader knows nothing")
+	assert.Equal(t, "nothing", sync())
+}
+
+func TestForeignNodesAlone(t *testing.T) {
+	upstream, web := &fake.Cloud{}, request("web", node("metal", ""))
+	result, err := start(t, upstream).LoadBalancers.Ensure(t.Context(), web)
+	require.NoError(t, err)
+	assert.Len(t, result.Problems, 1)
+	assert.Equal(t, 1, result.SkippedNodes)
+	assert.Empty(t, upstream.Calls, "the load balancer must not be emptied")
+
+	upstream.DisableInstances = true
+	_, err = start(t, upstream).LoadBalancers.Ensure(t.Context(), web)
+	require.NoError(t, err)
+	assert.Equal(t, web.Nodes, upstream.EnsureCalls[0].Hosts, "without instances, no Node is foreign")
+}
+
+func TestDelete(t *testing.T) {
+	for name, c := range map[string]struct {
+		upstream *fake.Cloud
+		calls    []string
+		err      error
+	}{
+		"exists":                {&fake.Cloud{Exists: true}, []string{"delete"}, nil},
+		"does not exist":        {&fake.Cloud{}, nil, nil},
+		"cannot be seen":        {&fake.Cloud{Err: errRefused}, nil, errRefused},
+		"implemented elsewhere": {&fake.Cloud{Err: cloudprovider.ImplementedElsewhere}, nil, nil},
+	} {
+		result, err := start(t, c.upstream).LoadBalancers.Delete(t.Context(), request("web"))
+		assert.Equal(t, c.err, err, name)
+		assert.Equal(t, c.calls, c.upstream.Calls, name)
+		assert.Len(t, result.Changes, len(c.calls), name)
+	}
+}
+
+func TestImplementedElsewhereIsLeftAlone(t *testing.T) {
+	balancers := start(t, &fake.Cloud{Err: cloudprovider.ImplementedElsewhere}).LoadBalancers
+	result, err := balancers.Ensure(t.Context(), request("web"))
+	assert.NoError(t, err)
+	assert.Zero(t, result)
+	plan, _ := balancers.Plan(t.Context(), request("web"))
+	assert.Zero(t, plan)
+}
+
+// The fake's map of load balancers has no lock, so the race detector sees any overlap.
+func TestCallsTakeTurns(t *testing.T) {
+	upstream := &fake.Cloud{}
+	balancers := start(t, upstream).LoadBalancers
+	var calls sync.WaitGroup
+	for i := range 32 {
+		calls.Go(func() {
+			_, err := balancers.Ensure(t.Context(), request(fmt.Sprint("web", i)))
+			assert.NoError(t, err)
+		})
+	}
+	calls.Wait()
+	assert.Len(t, upstream.Balancers, 32)
+}
