@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # The release build and the linters share these settings, and so one build cache.
 STATIC := CGO_ENABLED=0 GOFLAGS="-trimpath -buildvcs=false"
 
-.PHONY: build test lint demo clean help
+.PHONY: bench soak build test lint demo clean help
 
 build: ## Build the static binary, bin/linode-ccm
 	$(STATIC) go build -ldflags "-s -w -X main.version=$(VERSION)" -o bin/ ./cmd/linode-ccm
@@ -22,6 +22,12 @@ lint: ## Lint the code, its tests, the chart and any workflows
 
 demo: build ## Watch the binary work on a local control plane; KEEP=1 leaves it running
 	$(STATIC) go run ./e2e/cmd/demo --binary bin/linode-ccm $(if $(KEEP),--keep)
+
+bench: build ## Measure calls, time and memory; SIZE=usual, nodes or services; BINARY= is the baseline; PROFILE= is a directory
+	$(STATIC) go run ./e2e/cmd/bench --binary bin/linode-ccm --size "$(or $(SIZE),usual)" --baseline "$(BINARY)" --profile "$(PROFILE)"
+
+soak: ## Run random changes and faults, then check the outcome; SEED= replays them, and STEPS= is how many
+	SOAK_SEED=$(or $(SEED),$$(date +%s)) SOAK_STEPS=$(or $(STEPS),2000) go test -race -vet=off -count=1 -timeout=0 -v -run '^TestSoak$$' ./e2e
 
 clean: ## Remove what was built and the installed tools
 	rm -rf bin dist .tools

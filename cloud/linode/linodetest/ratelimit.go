@@ -28,6 +28,14 @@ func RealRateLimits() RateLimits {
 	}}
 }
 
+// Of returns the limit of an operation, or 0 if it has none.
+func (l RateLimits) Of(operation string) int {
+	if route, _ := findRoute(operation); route.paginated {
+		return cmp.Or(l.ByOperation[operation], l.Paginated)
+	}
+	return cmp.Or(l.ByOperation[operation], l.Other)
+}
+
 // SetRateLimits replaces the limits and starts every window afresh. The zero value turns them off.
 func (s *Server) SetRateLimits(limits RateLimits) {
 	for operation := range limits.ByOperation {
@@ -50,13 +58,8 @@ type window struct {
 }
 
 // admit counts a call against its window, and reports the window in the reply's headers.
-func (s *Server) admit(user *User, operation string, paginated bool, header http.Header) bool {
-	limit := s.limits.Other
-	if paginated {
-		limit = s.limits.Paginated
-	}
-	limit = cmp.Or(s.limits.ByOperation[operation], limit, unlimited)
-
+func (s *Server) admit(user *User, operation string, header http.Header) bool {
+	limit := cmp.Or(s.limits.Of(operation), unlimited)
 	now, key := time.Now(), windowKey{user, operation}
 	w := s.windows[key]
 	if w == nil || !now.Before(w.ends) {

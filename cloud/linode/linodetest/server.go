@@ -147,7 +147,7 @@ func (s *Server) dispatch(x *exchange, header http.Header) (any, error) {
 		return route.handle(newCall(s.owner, x.request))
 	}
 	header.Set("X-OAuth-Scopes", strings.Join(token.scopes, " "))
-	if !s.admit(token.user, x.request.Operation, route.paginated, header) {
+	if !s.admit(token.user, x.request.Operation, header) {
 		return nil, refusal(http.StatusTooManyRequests, "Too many requests")
 	}
 	if !token.allows(needed) {
