@@ -2,6 +2,7 @@
 package address
 
 import (
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -74,6 +75,27 @@ func ParseRange(text string) (netip.Prefix, error) {
 	}
 	prefix, err := netip.ParsePrefix(text)
 	return prefix.Masked(), err
+}
+
+// PodRanges returns a Node's pod ranges, which the API server has validated.
+func PodRanges(node *v1.Node) []netip.Prefix {
+	var ranges []netip.Prefix
+	for _, text := range node.Spec.PodCIDRs {
+		if prefix, err := ParseRange(text); err == nil {
+			ranges = append(ranges, prefix)
+		}
+	}
+	return ranges
+}
+
+// Last returns the last address of a range.
+func Last(prefix netip.Prefix) netip.Addr {
+	bytes := prefix.Addr().AsSlice()
+	for i, mask := range net.CIDRMask(prefix.Bits(), prefix.Addr().BitLen()) {
+		bytes[i] |= ^mask
+	}
+	last, _ := netip.AddrFromSlice(bytes)
+	return last
 }
 
 // Within reports whether one range lies wholly inside another.

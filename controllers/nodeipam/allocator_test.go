@@ -1,0 +1,43 @@
+package nodeipam
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers"
+)
+
+// A real API server cannot be made to hold back a watch or lose a reply on cue.
+func TestNeitherAStaleCacheNorALostWriteRepeatsARange(t *testing.T) {
+	held, first, second := newNode("held", "10.0.0.0/24"), newNode("m-first"), newNode("a-second")
+	first.Spec.ProviderID, second.Spec.ProviderID = "test://1", "test://2"
+	client := fake.NewClientset(held, first, second)
+	client.PrependReactor("patch", "nodes", func(clienttesting.Action) (bool, runtime.Object, error) {
+		return true, nil, errors.New("timed out")
+	})
+	factory := informers.NewSharedInformerFactory(client, 0)
+	a := newAllocator(controllers.Environment{
+		Settings: controllers.Settings{Provider: "test", PodRanges: prefixes("10.0.0.0/16"), ServiceRanges: prefixes("10.96.0.0/12")},
+		Cloud:    &cloud.Cloud{}, Client: client, Informers: func(string) informers.SharedInformerFactory { return factory },
+	}, options{ipv4Bits: 24})
+	arrives := func(node *v1.Node) assignment {
+		require.NoError(t, a.informer.Informer().GetStore().Add(node))
+		assignments, _ := a.decide(t.Context())
+		require.Equal(t, node, assignments[0].node)
+		return assignments[0]
+	}
+
+	assigned := arrives(first)
+	assert.Equal(t, prefixes("10.0.1.0/24"), assigned.ranges, "the cache lacks the Node that holds the first block")
+	require.Error(t, a.write(t.Context(), assigned))
+	assert.Equal(t, prefixes("10.0.2.0/24"), arrives(second).ranges, "the failed write may yet arrive")
+}

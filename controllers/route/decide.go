@@ -1,0 +1,132 @@
+package route
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	nodeutil "k8s.io/component-helpers/node/util"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/internal/address"
+)
+
+// history is what earlier passes learnt.
+type history struct {
+	// served holds the routes that were seen to lead a Node's pod range to that Node.
+	served map[cloud.Route]bool
+	// displaced holds the routes that were removed only because a Node has their range.
+	displaced map[cloud.Route]bool
+}
+
+// decision is what one pass should do.
+type decision struct {
+	needs []need
+	stale []staleRoute
+}
+
+// need is one Node's pod ranges, by how they stand.
+type need struct {
+	node            *v1.Node
+	routed, missing []netip.Prefix
+	// refused holds the missing ranges that must not be tried.
+	refused map[netip.Prefix]cloud.Problem
+}
+
+// unavailable returns what NetworkUnavailable is once every route that may be tried is made, and whether that is a change.
+func (n need) unavailable() (status v1.ConditionStatus, due bool) {
+	status = v1.ConditionFalse
+	if len(n.refused) > 0 {
+		status = v1.ConditionTrue
+	}
+	_, condition := nodeutil.GetNodeCondition(&n.node.Status, v1.NodeNetworkUnavailable)
+	return status, condition == nil || condition.Status != status
+}
+
+type staleRoute struct {
+	cloud.Route
+	// heir is the Node that now has the range, if any.
+	heir *v1.Node
+}
+
+// decide compares the table with the Nodes. A route is stale only if it served a Node that is gone,
+// or if its range is exactly that of one Node of ours elsewhere: --cluster-cidr often holds others' routes too.
+func (h *history) decide(table cloud.RouteTable, all []*v1.Node, owned func(*v1.Node) bool, cluster []netip.Prefix) decision {
+	holders, routes := map[netip.Prefix][]*v1.Node{}, map[netip.Prefix][]cloud.Route{}
+	for _, node := range all {
+		for _, pods := range address.PodRanges(node) {
+			holders[pods] = append(holders[pods], node)
+		}
+	}
+	inCluster := func(pods netip.Prefix) bool {
+		return slices.ContainsFunc(cluster, func(outer netip.Prefix) bool { return address.Within(pods, outer) })
+	}
+	var d decision
+	served := map[cloud.Route]bool{}
+	for _, route := range table.Routes {
+		routes[route.Range] = append(routes[route.Range], route)
+		served[route] = h.served[route]
+		if h.served[route] && len(holders[route.Range]) == 0 && inCluster(route.Range) {
+			d.stale = append(d.stale, staleRoute{Route: route})
+		}
+	}
+	for _, node := range all {
+		if _, unseen := table.Unseen[node.Name]; unseen || !owned(node) {
+			continue
+		}
+		n := need{node: node, refused: map[netip.Prefix]cloud.Problem{}}
+		for _, pods := range address.PodRanges(node) {
+			if table.IPv4Only && pods.Addr().Is6() {
+				continue
+			}
+			if i := slices.IndexFunc(routes[pods], func(route cloud.Route) bool { return route.ProviderID == node.Spec.ProviderID }); i >= 0 {
+				n.routed, served[routes[pods][i]] = append(n.routed, pods), true
+				continue
+			}
+			n.missing = append(n.missing, pods)
+			if problem, refused := h.obstacle(node, pods, table, holders[pods], routes[pods]); refused {
+				n.refused[pods] = problem
+			} else if inCluster(pods) {
+				for _, route := range routes[pods] {
+					d.stale = append(d.stale, staleRoute{route, node})
+				}
+			}
+		}
+		if len(n.routed)+len(n.missing) > 0 {
+			d.needs = append(d.needs, n)
+		}
+	}
+	h.served = served
+	maps.DeleteFunc(h.displaced, func(route cloud.Route, _ bool) bool { return len(holders[route.Range]) == 0 })
+	return d
+}
+
+// obstacle says why a range must not be routed to its Node.
+func (h *history) obstacle(node *v1.Node, pods netip.Prefix, table cloud.RouteTable, holders []*v1.Node, elsewhere []cloud.Route) (cloud.Problem, bool) {
+	if i := slices.IndexFunc(holders, func(other *v1.Node) bool { return other.Name != node.Name }); i >= 0 {
+		return cloud.Problem{
+			Reason: "PodRangeConflict",
+			Cause:  fmt.Sprintf("The pod range %s of Node %s is not routed, because Node %s has it too", pods, node.Name, holders[i].Name),
+			Fix:    "let only one controller allocate pod ranges, then delete one of these Nodes so that it registers again",
+		}, true
+	}
+	if i := slices.IndexFunc(elsewhere, func(route cloud.Route) bool { return h.displaced[route] }); i >= 0 {
+		return cloud.Problem{
+			Reason: "PodRangeConflict",
+			Cause: fmt.Sprintf("The pod range %s of Node %s is not routed: it was removed from %s and came back, so something else wants it there",
+				pods, node.Name, target(elsewhere[i])),
+			Fix: "give each cluster of the network a --cluster-cidr of its own, then delete the Node so that it registers again",
+		}, true
+	}
+	problem, refused := table.Refused[pods]
+	return problem, refused
+}
+
+func target(route cloud.Route) string {
+	if route.ProviderID == "" {
+		return "the route " + route.Name
+	}
+	return route.ProviderID
+}
