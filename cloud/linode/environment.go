@@ -30,7 +30,7 @@ type environment struct {
 	externalSubnet netip.Prefix
 	hostnameOnly   bool
 
-	instanceTTL, metadataTTL time.Duration
+	instanceTTL, metadataTTL, routesTTL time.Duration
 }
 
 // variables reads the environment, collecting every error. An empty variable is an unset one.
@@ -52,6 +52,7 @@ func readEnvironment() (environment, error) {
 	env := environment{
 		region:      strings.ToLower(v.text("LINODE_REGION")),
 		instanceTTL: v.seconds("LINODE_INSTANCE_CACHE_TTL", 15),
+		routesTTL:   v.seconds("LINODE_ROUTES_CACHE_TTL_SECONDS", 60),
 		metadataTTL: v.seconds("LINODE_METADATA_TTL", 300),
 	}
 	env.api.Token = v.token()

@@ -4,6 +4,7 @@ package linode
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -14,6 +15,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/nodebalancer"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/route"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 )
 
@@ -30,6 +32,10 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 	env, envErr := readEnvironment()
 	selection, vpcErr := p.flags.vpcSelection()
 	balancers, balancerErr := p.flags.nodeBalancerConfig(cluster, env, selection.Configured())
+	routed := slices.Contains(cluster.Controllers, "route")
+	if routed && !selection.Configured() {
+		vpcErr = errors.Join(vpcErr, errors.New("the route controller needs a VPC: set --vpc-names or --vpc-ids, or drop --enable-route-controller"))
+	}
 	if err := errors.Join(envErr, balancerErr, vpcErr); err != nil {
 		return nil, err
 	}
@@ -45,6 +51,12 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 		InstanceRefresh: env.metadataTTL,
 		LoadBalancers:   nodebalancer.NewManager(balancers, client, backend.Judge{Catalog: catalog, Network: network}),
 		DriftPeriod:     p.flags.resyncPeriod,
+	}
+	opened.PodNetwork = route.NewPods(route.PodConfig{
+		Cluster: cluster.PodRanges, BackendRanges: balancers.Defaults.BackendRanges, Routed: routed, TTL: env.instanceTTL,
+	}, catalog, network)
+	if selection.Configured() {
+		opened.Routes = route.NewRoutes(client, catalog, network, env.routesTTL)
 	}
 	if p.flags.checkToken {
 		opened.Watch = func(ctx context.Context, report func(cloud.Problem)) { watchToken(ctx, client, report) }

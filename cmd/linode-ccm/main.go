@@ -8,7 +8,9 @@ import (
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/manager"
 	"github.com/mooring-ccm/mooring/controllers/node"
+	"github.com/mooring-ccm/mooring/controllers/nodeipam"
 	"github.com/mooring-ccm/mooring/controllers/nodelifecycle"
+	"github.com/mooring-ccm/mooring/controllers/route"
 	"github.com/mooring-ccm/mooring/controllers/service"
 )
 
@@ -24,6 +26,8 @@ func main() {
 			node.Controller(),
 			nodelifecycle.Controller(),
 			service.Controller(),
+			route.Controller(),
+			nodeipam.Controller(),
 		},
 	}))
 }

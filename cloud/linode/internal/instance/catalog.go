@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/cache"
 
+	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 )
 
@@ -74,6 +76,24 @@ func (c *Catalog) read(ctx context.Context) (*Listing, error) {
 
 func (c *Catalog) inFilter(linode *Linode) bool {
 	return c.tag == "" || slices.ContainsFunc(linode.Tags, func(tag string) bool { return strings.EqualFold(tag, c.tag) })
+}
+
+// Reach returns a test of whether --linode-tag-filter lets a Linode be changed. Without the flag it makes no call.
+func (c *Catalog) Reach(ctx context.Context) (func(id int) bool, error) {
+	if c.tag == "" {
+		return func(int) bool { return true }, nil
+	}
+	listing, err := c.Listing(ctx)
+	return func(id int) bool { return listing.byID[id] != nil }, err
+}
+
+// OutsideFilter explains that a Linode lacks the tag.
+func (c *Catalog) OutsideFilter(id int) cloud.Problem {
+	return cloud.Problem{
+		Reason: "OutsideTagFilter",
+		Cause:  fmt.Sprintf("Linode %d lacks the tag %q, so --linode-tag-filter puts it out of this controller's reach", id, c.tag),
+		Fix:    "tag the Linode, or change --linode-tag-filter",
+	}
 }
 
 // Listing returns the shared list.

@@ -2,10 +2,8 @@ package instance
 
 import (
 	"context"
-	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/linode/linodego/v2"
@@ -36,7 +34,7 @@ func (i Instances) Lookup(ctx context.Context, node *v1.Node) (*cloud.Instance, 
 		return nil, api.Explain(err, "Linode %d of Node %s cannot be read", id, node.Name)
 	}
 	if !i.Catalog.inFilter(linode) {
-		return nil, i.outsideFilter(id)
+		return nil, i.Catalog.OutsideFilter(id)
 	}
 	return i.describe(ctx, node, linode)
 }
@@ -74,7 +72,7 @@ func (i Instances) Presence(ctx context.Context, node *v1.Node, witness string) 
 	linode, err := i.Catalog.fetch(ctx, id)
 	switch {
 	case err == nil && !i.Catalog.inFilter(linode):
-		return cloud.Presence{Problem: i.outsideFilter(id)}
+		return cloud.Presence{Problem: i.Catalog.OutsideFilter(id)}
 	case err == nil:
 		return cloud.Presence{Existence: cloud.Present, PoweredOff: linode.PoweredOff}
 	case !api.Is(err, api.NotFound):
@@ -93,14 +91,6 @@ func (i Instances) Presence(ctx context.Context, node *v1.Node, witness string) 
 	return cloud.Presence{Existence: cloud.Gone, Proof: proof}
 }
 
-func (i Instances) outsideFilter(id int) cloud.Problem {
-	return cloud.Problem{
-		Reason: "OutsideTagFilter",
-		Cause:  fmt.Sprintf("Linode %d lacks the tag %q, so --linode-tag-filter puts it out of this controller's reach", id, i.Catalog.tag),
-		Fix:    "tag the Linode, or change --linode-tag-filter",
-	}
-}
-
 func (i Instances) describe(ctx context.Context, node *v1.Node, linode *Linode) (*cloud.Instance, error) {
 	// An error, never a shorter list: that would strip the Node of its VPC addresses.
 	inVPC, err := i.Network.AddressesOf(ctx, linode.ID)
@@ -108,7 +98,7 @@ func (i Instances) describe(ctx context.Context, node *v1.Node, linode *Linode) 
 		return nil, api.Explain(err, "The VPC addresses of Node %s cannot be read", node.Name)
 	}
 	instance := &cloud.Instance{
-		ProviderID: scheme + strconv.Itoa(linode.ID),
+		ProviderID: ProviderID(linode.ID),
 		Type:       linode.Type, Region: linode.Region, PoweredOff: linode.PoweredOff, Witness: linode.witness,
 		Addresses: i.addresses(node, linode, inVPC),
 		Labels:    map[string]string{}, Annotations: map[string]string{},

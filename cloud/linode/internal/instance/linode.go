@@ -85,6 +85,9 @@ func AnnotatedIP(node *v1.Node) netip.Addr {
 	return addr
 }
 
+// ProviderID returns the providerID of a Linode.
+func ProviderID(id int) string { return scheme + strconv.Itoa(id) }
+
 // IDOf reads the Linode's ID from a Node's providerID.
 func IDOf(node *v1.Node) (int, error) {
 	text, ours := strings.CutPrefix(node.Spec.ProviderID, scheme)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/linode/linodego/v2"
 
+	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
@@ -142,13 +143,11 @@ func (p *pass) checkRange(ctx context.Context, chosen site) error {
 		return api.Explain(err, "The addresses of %s cannot be read", chosen.subnet)
 	}
 	for _, node := range p.request.Nodes {
-		for _, text := range node.Spec.PodCIDRs {
-			if pods, err := netip.ParsePrefix(text); err == nil {
-				used = append(used, vpc.Use{Range: pods, By: "the pod range of Node " + node.Name})
-			}
+		for _, pods := range address.PodRanges(node) {
+			used = append(used, cloud.Taken{Range: pods, By: "the pod range of Node " + node.Name})
 		}
 	}
-	if i := slices.IndexFunc(used, func(use vpc.Use) bool { return use.Range.Overlaps(asked) }); i >= 0 {
+	if i := slices.IndexFunc(used, func(use cloud.Taken) bool { return use.Range.Overlaps(asked) }); i >= 0 {
 		return unfit("it overlaps %s (%s)", used[i].By, used[i].Range)
 	}
 	return nil

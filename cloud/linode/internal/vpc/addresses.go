@@ -50,6 +50,20 @@ func (r *Rows) Of(linode, subnet int) []Row {
 	return active
 }
 
+// Routed returns the ranges routed to Linodes in a subnet, less those of a profile that another has replaced.
+func (r *Rows) Routed(subnet int) []Row {
+	var routed []Row
+	for _, row := range r.All {
+		if row.LinodeID == 0 || row.SubnetID != subnet || !row.Range.IsValid() {
+			continue
+		}
+		if row.Active || !slices.ContainsFunc(r.Of(row.LinodeID, subnet), func(other Row) bool { return other.Active }) {
+			routed = append(routed, row)
+		}
+	}
+	return routed
+}
+
 type rowsKey struct {
 	vpc  int
 	ipv6 bool

@@ -34,6 +34,7 @@ type Subnet struct {
 	HasIPv6         bool
 	// NodeBalancers maps each NodeBalancer range in the subnet to its owner's ID.
 	NodeBalancers map[netip.Prefix]int
+	linodes       map[int]bool
 }
 
 func (s Subnet) String() string { return fmt.Sprintf("subnet %s of VPC %s", s.Label, s.VPCLabel) }
@@ -68,6 +69,10 @@ func (n *Network) readSubnets(ctx context.Context) ([]Subnet, error) {
 func subnetFrom(vpc linodego.VPC, raw linodego.VPCSubnet) Subnet {
 	subnet := Subnet{ID: raw.ID, VPCID: vpc.ID, Label: raw.Label, VPCLabel: vpc.Label, HasIPv6: len(raw.IPv6) > 0, NodeBalancers: map[netip.Prefix]int{}}
 	subnet.Range, _ = netip.ParsePrefix(raw.IPv4)
+	subnet.linodes = map[int]bool{}
+	for _, linode := range raw.Linodes {
+		subnet.linodes[linode.ID] = true
+	}
 	for _, balancer := range raw.Nodebalancers {
 		if prefix, err := netip.ParsePrefix(balancer.Ipv4Range); err == nil {
 			subnet.NodeBalancers[prefix] = balancer.ID
@@ -90,6 +95,10 @@ func (n *Network) ClusterSince(ctx context.Context, moment time.Time) ([]Subnet,
 	if err != nil {
 		return nil, err
 	}
+	return n.selected(all)
+}
+
+func (n *Network) selected(all []Subnet) ([]Subnet, error) {
 	var chosen []Subnet
 	for _, vpc := range references(n.VPCNames, n.VPCIDs) {
 		before := len(chosen)
