@@ -1,24 +1,31 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+BIN := bin
+ARCHES := amd64 arm64
+# The image repository that the packaged chart names, if not the one in values.yaml.
+IMAGE :=
 
 # The release build and the linters share these settings, and so one build cache.
 STATIC := CGO_ENABLED=0 GOFLAGS="-trimpath -buildvcs=false"
 
-.PHONY: bench soak build test lint demo clean help
+.PHONY: bench soak build dist test lint demo clean help
 
 build: ## Build the static binary, bin/linode-ccm
-	$(STATIC) go build -ldflags "-s -w -X main.version=$(VERSION)" -o bin/ ./cmd/linode-ccm
+	$(STATIC) go build -ldflags "-s -w -X main.version=$(VERSION)" -o $(BIN)/ ./cmd/linode-ccm
+
+dist: ## Package the binary for each of ARCHES, and the chart, in dist/
+	VERSION="$(VERSION)" ARCHES="$(ARCHES)" IMAGE="$(IMAGE)" hack/dist.sh
 
 # -count=1: Go's test cache cannot see the binary and the chart that e2e runs.
 test: ## Run every test with the race detector
 	hack/tools.sh kube-apiserver etcd kubectl helm
 	go test -race -vet=off -count=1 -timeout=30m ./...
 
-lint: ## Lint the code, its tests, the chart and any workflows
+lint: ## Lint the code, its tests, the chart and the workflows
 	hack/tools.sh golangci-lint helm actionlint
 	$(STATIC) go vet ./...
 	$(STATIC) .tools/bin/golangci-lint run ./...
 	.tools/bin/helm lint --quiet --strict deploy/chart
-	$(if $(wildcard .github/workflows/*),.tools/bin/actionlint)
+	.tools/bin/actionlint .github/workflows/*.yml
 
 demo: build ## Watch the binary work on a local control plane; KEEP=1 leaves it running
 	$(STATIC) go run ./e2e/cmd/demo --binary bin/linode-ccm $(if $(KEEP),--keep)
