@@ -74,7 +74,7 @@ func (in *Install) start(args []string, vars map[string]string) *CCM {
 
 // command inherits no variable, so that a developer's own token or API URL is never used.
 func (e *Env) command(vars map[string]string, args []string) *exec.Cmd {
-	cmd := exec.Command(e.suite.binary, args...)
+	cmd := exec.Command(e.Binary, args...)
 	cmd.Env = []string{"GORACE=atexit_sleep_ms=0"}
 	for name, value := range vars {
 		cmd.Env = append(cmd.Env, name+"="+value)

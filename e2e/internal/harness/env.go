@@ -23,6 +23,8 @@ type Env struct {
 	Kube kubernetes.Interface
 	// Sim is the Linode API, with one empty account.
 	Sim *linodetest.Server
+	// Binary is what later starts run. It begins as the suite's.
+	Binary string
 	// Args and Vars are given to each later start of the binary. They begin with
 	// what points it at the simulator, and what shortens its periods.
 	Args []string
@@ -49,7 +51,7 @@ func (s *Suite) NewEnv(t T) *Env {
 	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)
 	e := &Env{
-		Ctx: ctx, t: t, suite: s,
+		Ctx: ctx, t: t, suite: s, Binary: s.binary,
 		Args: []string{
 			"--node-monitor-period=300ms",
 			"--node-status-update-frequency=1s",

@@ -38,7 +38,12 @@ func (e *Env) Install(values ...string) *Install {
 	}
 	manifests, err := output(helm)
 	e.Must(err)
+	return e.install(manifests)
+}
 
+// install applies manifests that hold one workload, its ServiceAccount and its roles.
+func (e *Env) install(manifests string) *Install {
+	e.t.Helper()
 	in := &Install{env: e, kubeconfig: e.tempFile("kubeconfig")}
 	var namespace string
 	var roles []rbacv1.Role
@@ -59,7 +64,7 @@ func (e *Env) Install(values ...string) *Install {
 	}
 
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
-	request, err = e.Kube.CoreV1().ServiceAccounts(namespace).CreateToken(e.Ctx, in.Pod.ServiceAccountName, request, metav1.CreateOptions{})
+	request, err := e.Kube.CoreV1().ServiceAccounts(namespace).CreateToken(e.Ctx, in.Pod.ServiceAccountName, request, metav1.CreateOptions{})
 	e.Must(err)
 	e.Secret(request.Status.Token)
 	e.Must(e.plane.writeKubeconfig(in.kubeconfig, request.Status.Token))
