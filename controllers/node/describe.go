@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -73,10 +74,15 @@ func addressesToSet(node *v1.Node, instance *cloud.Instance) []v1.NodeAddress {
 			addresses = append(addresses, v1.NodeAddress{Type: v1.NodeInternalIP, Address: provided.String()})
 		}
 	}
-	if !view.Waiting(node) && slices.Equal(underNodeIP(node, addresses), node.Status.Addresses) {
+	if !view.Waiting(node) && slices.Equal(byType(underNodeIP(node, addresses)), byType(node.Status.Addresses)) {
 		return nil
 	}
 	return addresses
+}
+
+// byType keeps only the order within each type, which is all that counts: a strategic merge regroups the list.
+func byType(addresses []v1.NodeAddress) []v1.NodeAddress {
+	return slices.SortedStableFunc(slices.Values(addresses), func(a, b v1.NodeAddress) int { return cmp.Compare(a.Type, b.Type) })
 }
 
 // underNodeIP returns the addresses that upstream writes: --node-ip evicts the others of its type.

@@ -11,6 +11,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
+	"github.com/mooring-ccm/mooring/internal/address"
 )
 
 func (o *options) plan(ctx context.Context, env controllers.Environment) ([]controllers.Planned, error) {
@@ -33,7 +34,7 @@ func differences(node *v1.Node, instance *cloud.Instance) (details []string) {
 		details = append(details, fmt.Sprintf("initialise it as %s, a %s in %s", instance.ProviderID, instance.Type, instance.Region))
 	}
 	if addresses := addressesToSet(node, instance); addresses != nil {
-		details = append(details, fmt.Sprintf("addresses %v -> %v", node.Status.Addresses, underNodeIP(node, addresses)))
+		details = append(details, addressDifferences(node.Status.Addresses, underNodeIP(node, addresses))...)
 	}
 	add := func(kind string, lacking map[string]string) {
 		for _, key := range slices.Sorted(maps.Keys(lacking)) {
@@ -42,5 +43,21 @@ func differences(node *v1.Node, instance *cloud.Instance) (details []string) {
 	}
 	add("label", missing(node.Labels, instance.Labels))
 	add("annotation", missing(node.Annotations, instance.Annotations))
+	return details
+}
+
+func addressDifferences(have, want []v1.NodeAddress) (details []string) {
+	only := func(verb string, these, others []v1.NodeAddress) {
+		for _, entry := range these {
+			if !slices.Contains(others, entry) {
+				details = append(details, fmt.Sprintf("%s %s %s", verb, entry.Type, entry.Address))
+			}
+		}
+	}
+	only("add", want, have)
+	only("remove", have, want)
+	if len(details) == 0 && !slices.Equal(byType(have), byType(want)) {
+		return []string{fmt.Sprintf("reorder its addresses to %v", address.In(want))}
+	}
 	return details
 }

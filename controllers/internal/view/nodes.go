@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 	upstreamservice "k8s.io/cloud-provider/controllers/service"
+
+	"github.com/mooring-ccm/mooring/internal/address"
 )
 
 // WitnessAnnotation holds the last Instance.Witness of a Node.
@@ -45,6 +47,10 @@ func Exclusion(node *v1.Node) string {
 	}
 	if slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return taint.Key == upstreamservice.ToBeDeletedTaint }) {
 		return "the autoscaler is removing it"
+	}
+	// Not upstream's rule: nothing can be said of such a Node yet, and every new one would raise a Warning.
+	if Waiting(node) && node.Spec.ProviderID == "" && len(address.OfNode(node)) == 0 {
+		return "it waits to be initialised"
 	}
 	return ""
 }

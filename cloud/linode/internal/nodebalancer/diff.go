@@ -117,7 +117,7 @@ func diffPort(have *port, port wantedPort, want wanted) (c change, differs bool)
 	if have == nil {
 		c.diffMembers(nil, want)
 		c.Action, c.step = cloud.Create, createPort
-		c.Details = []string{fmt.Sprintf("%s to nodePort %d of %d Nodes", port.Settings.Protocol, port.NodePort, len(c.members))}
+		c.Details = []string{fmt.Sprintf("%s to nodePort %d, backends: %d", port.Settings.Protocol, port.NodePort, len(c.members))}
 		return c, !port.Frozen && len(c.members) > 0
 	}
 	if port.Frozen {
