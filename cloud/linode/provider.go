@@ -8,14 +8,17 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/examine"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/nodebalancer"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/route"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 )
 
@@ -46,10 +49,12 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 	}
 	catalog := instance.NewCatalog(client, env.instanceTTL, p.flags.tag())
 	network := vpc.NewNetwork(client, selection, env.instanceTTL)
+	manager := nodebalancer.NewManager(balancers, client, backend.Judge{Catalog: catalog, Network: network})
 	opened := &cloud.Cloud{
 		Instances:       instance.Instances{Catalog: catalog, Network: network, ExternalSubnet: env.externalSubnet},
 		InstanceRefresh: env.metadataTTL,
-		LoadBalancers:   nodebalancer.NewManager(balancers, client, backend.Judge{Catalog: catalog, Network: network}),
+		LoadBalancers:   manager,
+		Examiner:        examine.Examiner{Cluster: cluster, InVPC: selection.Configured(), Client: client, Balancers: manager},
 		DriftPeriod:     p.flags.resyncPeriod,
 	}
 	opened.PodNetwork = route.NewPods(route.PodConfig{
@@ -62,6 +67,12 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 		opened.Watch = func(ctx context.Context, report func(cloud.Problem)) { watchToken(ctx, client, report) }
 	}
 	return opened, nil
+}
+
+// ValidateService implements cloud.ServiceValidator.
+func (p *provider) ValidateService(service *v1.Service) ([]cloud.Finding, error) {
+	config, err := p.flags.nodeBalancerConfig(cloud.Cluster{}, environment{}, false)
+	return spec.Findings(service, config.Defaults), err
 }
 
 // watchToken finds an expired token even while nothing else calls the API. Every call also sets the token's metric.

@@ -19,9 +19,10 @@ var version string
 
 func main() {
 	os.Exit(manager.Run(manager.Program{
-		Name:     "linode-ccm",
-		Version:  version,
-		Provider: linode.New(),
+		Name:           "linode-ccm",
+		Version:        version,
+		ServiceAccount: "ccm-linode",
+		Provider:       linode.New(),
 		Controllers: []controllers.Controller{
 			node.Controller(),
 			nodelifecycle.Controller(),

@@ -23,9 +23,11 @@ type Program struct {
 	// Name is the name of the binary.
 	Name string
 	// Version defaults to that of the main module, which go install and go build record.
-	Version     string
-	Provider    cloud.Provider
-	Controllers []controllers.Controller
+	Version string
+	// ServiceAccount is the name under which it usually runs, and whose permissions doctor reviews.
+	ServiceAccount string
+	Provider       cloud.Provider
+	Controllers    []controllers.Controller
 }
 
 // Run runs the program with the process's arguments, and returns its exit code.
@@ -88,5 +90,9 @@ func (o *options) rootCommand() *cobra.Command {
 }
 
 func (o *options) subcommands() []*cobra.Command {
-	return []*cobra.Command{o.rbacCommand()}
+	commands := []*cobra.Command{o.doctorCommand(), o.planCommand(), o.rbacCommand()}
+	if validator, ok := o.program.Provider.(cloud.ServiceValidator); ok {
+		commands = append(commands, o.validateCommand(validator))
+	}
+	return commands
 }

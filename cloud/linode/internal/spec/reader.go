@@ -261,5 +261,5 @@ func (r *reader) report(spec *Spec) {
 	case len(all) > 0:
 		spec.Warnings = append(spec.Warnings, cloud.Problem{Reason: "AnnotationIgnored", Cause: cause, Fix: "correct or remove them"})
 	}
-	spec.unreadable, spec.notes = r.unreadable, slices.Concat(r.faults, r.ignored)
+	spec.unreadable, spec.notes, spec.faults = r.unreadable, slices.Concat(r.faults, r.ignored), len(r.faults)
 }

@@ -51,8 +51,9 @@ type Spec struct {
 	// Invalid is set when any value was refused.
 	Invalid    bool
 	unreadable Aspect
-	// notes are the parts of the one Warning about annotations.
-	notes []string
+	// notes are the parts of the one Warning about annotations, with the refused values first. faults counts those.
+	notes  []string
+	faults int
 	// Problems are what could not be read or cannot be done. Warnings change nothing.
 	Problems, Warnings []cloud.Problem
 }

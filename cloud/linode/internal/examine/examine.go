@@ -1,0 +1,89 @@
+// Package examine is the Linode side of the doctor command.
+package examine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/nodebalancer"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
+)
+
+// Examiner implements cloud.Examiner.
+type Examiner struct {
+	Cluster   cloud.Cluster
+	InVPC     bool
+	Client    *api.Client
+	Balancers *nodebalancer.Manager
+}
+
+// Examine implements cloud.Examiner.
+func (e Examiner) Examine(ctx context.Context, cluster *cloud.ClusterState) (found cloud.Examination) {
+	user, err := e.Client.ReadUser(ctx)
+	var scopes []string
+	if err == nil {
+		scopes, err = e.Client.Scopes(ctx)
+	}
+	if err != nil {
+		found.Credentials, found.Problems = "could not be verified", []cloud.Problem{api.Explain(err, "The token cannot be used")}
+		return found
+	}
+	sight := "unrestricted"
+	if user.Restricted {
+		sight = "restricted"
+	}
+	found.Credentials = fmt.Sprintf("a token of the %s user %s, with the scopes %s", sight, user.UID, strings.Join(scopes, " "))
+	if cluster == nil {
+		e.findLeftovers(ctx, cloud.ClusterState{}, &found)
+		return found
+	}
+	usesFirewalls := slices.ContainsFunc(cluster.Services, func(service *v1.Service) bool {
+		asked := spec.Read(service, spec.Defaults{}, false)
+		return asked.ACL != nil || asked.FirewallID != 0
+	})
+	found.Problems = checkScopes(scopes, needs(e.Cluster.Controllers, e.InVPC, usesFirewalls, user.Restricted))
+	if slices.Contains(e.Cluster.Controllers, "service") {
+		e.checkBackends(ctx, cluster, &found)
+		if cluster.AllServices {
+			e.findLeftovers(ctx, *cluster, &found)
+		}
+	}
+	return found
+}
+
+func (e Examiner) checkBackends(ctx context.Context, cluster *cloud.ClusterState, found *cloud.Examination) {
+	verdicts, path := e.Balancers.Verdicts(ctx, cluster.Nodes)
+	found.Backends = map[string]string{}
+	for _, verdict := range verdicts {
+		found.Backends[verdict.Node.Name] = "no: " + verdict.Fault.Cause
+		if verdict.Addr.IsValid() {
+			found.Backends[verdict.Node.Name] = "yes, at " + verdict.Addr.String()
+		}
+	}
+	if path.Subnet == nil && !path.IPv6 {
+		found.Problems = append(found.Problems, backend.Overlaps(e.Cluster.PodRanges, cluster.ServiceRanges, cluster.Nodes, nil)...)
+	}
+}
+
+func (e Examiner) findLeftovers(ctx context.Context, cluster cloud.ClusterState, found *cloud.Examination) {
+	balancers, err := e.Balancers.LeftoverBalancers(ctx, cluster)
+	var firewalls []cloud.Leftover
+	if err == nil {
+		firewalls, err = e.Balancers.LeftoverFirewalls(ctx, cluster, balancers)
+		// A token with no scope for firewalls has made none.
+		if err != nil && cloud.AsProblem(err, "").Reason == string(api.ScopeMissing) {
+			err = nil
+		}
+	}
+	if err != nil {
+		found.Problems = append(found.Problems, api.Explain(err, "Leftovers cannot be looked for"))
+	}
+	found.Leftovers = slices.Concat(balancers, firewalls)
+}

@@ -1,0 +1,79 @@
+package examine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mooring-ccm/mooring/cloud"
+)
+
+const readOnly, readWrite = "read_only", "read_write"
+
+// need is one use of a scope. An optional one is not missed when it is absent, nor spare when it is there.
+type need struct {
+	area, access, purpose string
+	optional              bool
+}
+
+func needs(controllers []string, inVPC, usesFirewalls, restricted bool) []need {
+	// Under an unrestricted user, a complete list can prove a deletion too.
+	events := need{"events", readOnly, "prove that a Linode or a NodeBalancer was deleted", !restricted}
+	byController := map[string][]need{
+		"node":           {{"linodes", readOnly, "initialise Nodes", false}},
+		"node-lifecycle": {{"linodes", readOnly, "see whether a Node's Linode exists", false}, events},
+		"service": {
+			{"nodebalancers", readWrite, "manage NodeBalancers", false},
+			{"firewall", readWrite, "manage the firewalls that Services ask for", !usesFirewalls},
+			{"linodes", readOnly, "check backends", true},
+			{"ips", readWrite, "release reserved addresses", true},
+			events,
+		},
+		"route": {{"linodes", readWrite, "route pod ranges to Linodes", false}},
+	}
+	var all []need
+	for _, controller := range controllers {
+		all = append(all, byController[controller]...)
+		if inVPC && controller != "service" {
+			all = append(all, need{"ips", readOnly, "list the VPC's addresses", false})
+		}
+	}
+	return all
+}
+
+func checkScopes(scopes []string, needs []need) (problems []cloud.Problem) {
+	if len(scopes) == 0 || slices.Contains(scopes, "unknown") {
+		return nil
+	}
+	everything := slices.Contains(scopes, "*")
+	has := func(area, access string) bool {
+		return everything || slices.ContainsFunc([]string{access, readWrite, "*"}, func(level string) bool { return slices.Contains(scopes, area+":"+level) })
+	}
+	most, lacking := map[string]string{}, map[string]bool{}
+	for _, n := range needs {
+		// read_write sorts after read_only.
+		most[n.area] = max(most[n.area], n.access)
+		if scope := n.area + ":" + n.access; !n.optional && !has(n.area, n.access) && !lacking[scope] {
+			lacking[scope] = true
+			problems = append(problems, cloud.Problem{
+				Reason: "TokenScopeMissing", Cause: fmt.Sprintf("The token lacks the scope %s, which is needed to %s", scope, n.purpose), Fix: "make a token that has it",
+			})
+		}
+	}
+	spare := slices.DeleteFunc(slices.Clone(scopes), func(scope string) bool {
+		area, access, _ := strings.Cut(scope, ":")
+		return most[area] == readWrite || most[area] == readOnly && access == readOnly
+	})
+	if len(spare) > 0 {
+		var enough []string
+		for _, area := range slices.Sorted(maps.Keys(most)) {
+			enough = append(enough, area+":"+most[area])
+		}
+		problems = append(problems, cloud.Problem{
+			Reason: "TokenScopeSpare", Cause: "The token has more scopes than the enabled controllers can use: " + strings.Join(spare, " "),
+			Fix: "make a token with at most " + strings.Join(enough, " "),
+		})
+	}
+	return problems
+}

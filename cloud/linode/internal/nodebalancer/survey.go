@@ -1,0 +1,145 @@
+package nodebalancer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/linode/linodego/v2"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
+	"github.com/mooring-ccm/mooring/internal/address"
+)
+
+// Verdicts judges Nodes as backends of a new Service with no annotations.
+func (m *Manager) Verdicts(ctx context.Context, nodes []*v1.Node) ([]backend.Verdict, backend.Path) {
+	p := &pass{Manager: m, spec: spec.Read(&v1.Service{}, m.config.Defaults, false)}
+	path := backend.Path{Region: m.config.Region, IPv6: p.spec.IPv6Backends}
+	at, err := p.backendSite(ctx)
+	if err != nil {
+		return backend.Doubts(nodes, err), path
+	}
+	if at != nil {
+		path.Subnet = &at.subnet
+	}
+	return m.judge.Verdicts(ctx, nodes, path), path
+}
+
+// LeftoverBalancers lists the NodeBalancers with this cluster's tags that none of its Services holds.
+func (m *Manager) LeftoverBalancers(ctx context.Context, cluster cloud.ClusterState) ([]cloud.Leftover, error) {
+	headers, err := m.search(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	// Without prices, the leftovers are still worth listing.
+	prices, _ := m.client.NodeBalancerPrices(ctx)
+	var leftovers []cloud.Leftover
+	for _, h := range headers {
+		if h.ofLKE || !m.looksOurs(h.label, h.tags) || slices.ContainsFunc(cluster.Services, func(service *v1.Service) bool { return m.uses(service, h) }) {
+			continue
+		}
+		note, elsewhere, err := m.describeBackends(ctx, h, cluster.Nodes)
+		if err != nil {
+			return nil, err
+		}
+		// Clusters share names, so one that serves live Linodes outside this cluster is another's.
+		if elsewhere && len(cluster.Nodes) > 0 {
+			continue
+		}
+		leftovers = append(leftovers, cloud.Leftover{
+			Name: fmt.Sprintf("NodeBalancer %d", h.id), Label: h.label, MonthlyCost: monthlyCost(prices, h), Note: h.ipv4 + ", " + note,
+		})
+	}
+	return leftovers, nil
+}
+
+// LeftoverFirewalls lists the managed firewalls that no Service holds, and that guard nothing or only leftovers.
+func (m *Manager) LeftoverFirewalls(ctx context.Context, cluster cloud.ClusterState, balancers []cloud.Leftover) ([]cloud.Leftover, error) {
+	all, err := m.client.Firewalls(ctx, nil)
+	if err != nil {
+		return nil, api.Explain(err, "Firewalls cannot be listed")
+	}
+	var leftovers []cloud.Leftover
+	for _, raw := range slices.DeleteFunc(all, isDeleted) {
+		generated := len(owners(raw.Tags)) > 0 || firewall.LooksGenerated(raw.Label, raw.Rules)
+		held := slices.ContainsFunc(cluster.Services, func(service *v1.Service) bool {
+			return slices.Contains(owners(raw.Tags), service.UID) || spec.Read(service, m.config.Defaults, false).FirewallID == raw.ID
+		})
+		if !generated || held || !m.looksOurs(raw.Label, raw.Tags) {
+			continue
+		}
+		devices, err := m.client.FirewallDevices(ctx, raw.ID)
+		if err != nil {
+			return nil, api.Explain(err, "The devices of firewall %d cannot be read", raw.ID)
+		}
+		note, inUse := "guards nothing", false
+		for _, device := range devices {
+			guarded := fmt.Sprintf("NodeBalancer %d", device.Entity.ID)
+			note = "guards " + guarded
+			inUse = inUse || device.Entity.Type != linodego.FirewallDeviceNodeBalancer ||
+				!slices.ContainsFunc(balancers, func(leftover cloud.Leftover) bool { return leftover.Name == guarded })
+		}
+		if !inUse {
+			leftovers = append(leftovers, cloud.Leftover{Name: fmt.Sprintf("firewall %d", raw.ID), Label: raw.Label, MonthlyCost: new(0.0), Note: note})
+		}
+	}
+	return leftovers, nil
+}
+
+// looksOurs goes by the cluster's name and --nodebalancer-tags, which is enough to report on and not to delete by.
+func (m *Manager) looksOurs(label string, tags []string) bool {
+	return (len(owners(tags)) > 0 || strings.HasPrefix(label, m.config.Prefix+"-")) &&
+		!slices.ContainsFunc(m.config.Defaults.Tags, func(tag string) bool { return !hasTag(tags, tag) })
+}
+
+func (m *Manager) uses(service *v1.Service, h header) bool {
+	p := &pass{Manager: m, request: cloud.Request{Service: service}}
+	return p.holds(h) || p.publishes(h) || service.Annotations[spec.Prefix+"nodebalancer-id"] != "" && spec.Read(service, m.config.Defaults, false).NodeBalancerID == h.id
+}
+
+// describeBackends says where a NodeBalancer sends traffic, and whether that is to live Linodes that are not these Nodes.
+func (m *Manager) describeBackends(ctx context.Context, h header, nodes []*v1.Node) (note string, elsewhere bool, err error) {
+	p := &pass{Manager: m, have: &balancer{header: h}}
+	if err := p.readPorts(ctx); err != nil {
+		return "", false, err
+	}
+	backends := p.have.backends()
+	if slices.ContainsFunc(nodes, func(node *v1.Node) bool {
+		return slices.ContainsFunc(backends, func(b backend.Backend) bool {
+			return slices.Contains(address.OfNode(node), b.Addr) || instance.AnnotatedIP(node) == b.Addr
+		})
+	}) {
+		return "its backends are this cluster's Nodes", false, nil
+	}
+	listing, err := m.judge.Catalog.Listing(ctx)
+	switch {
+	case err != nil || listing.Restricted || listing.Filtered || p.have.hasMember(func(m member) bool { return m.inVPC }):
+		return "its backends could not be checked", false, nil
+	case slices.ContainsFunc(backends, func(b backend.Backend) bool { return len(listing.Owners(b.Addr)) > 0 }):
+		return "its backends are live Linodes, so a cluster may still use it", true, nil
+	}
+	return "no backend is a live Linode", false, nil
+}
+
+func monthlyCost(prices []linodego.NodeBalancerType, h header) *float64 {
+	id := map[linodego.NodeBalancerPlanType]string{linodego.NBTypeCommon: "nodebalancer", linodego.NBTypePremium: "nodebalancer-pr100"}[h.plan]
+	for _, plan := range prices {
+		if plan.ID != id {
+			continue
+		}
+		for _, regional := range plan.RegionPrices {
+			if regional.ID == h.region {
+				return &regional.Monthly
+			}
+		}
+		return &plan.Price.Monthly
+	}
+	return nil
+}

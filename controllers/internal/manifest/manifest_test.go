@@ -1,0 +1,102 @@
+package manifest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const web = `apiVersion: v1
+kind: Service
+metadata:
+  name: web
+  annotations:
+    a: "1"
+spec:
+  type: LoadBalancer
+  ports:
+    - port: 80
+`
+
+const webJSON = `{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web", "annotations": {"a": "1"}},
+	"spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}}`
+
+func read(t *testing.T, text string) Contents {
+	t.Helper()
+	contents, err := Read(strings.NewReader(text))
+	require.NoError(t, err)
+	return contents
+}
+
+func TestEverySpellingReadsAsTheCleanFile(t *testing.T) {
+	clean := read(t, web).Services[0].Service
+	require.EqualValues(t, 80, clean.Spec.Ports[0].Port)
+	for name, c := range map[string]struct {
+		text           string
+		annotationLine int
+	}{
+		"BOM":             {"\ufeff" + web, 6},
+		"CRLF":            {strings.ReplaceAll(web, "\n", "\r\n"), 6},
+		"comments":        {"# Source: chart\n" + web + "# end\n", 7},
+		"empty documents": {"---\n---\n# nothing\n---\n" + web + "---\n", 10},
+		"other kinds":     {"kind: ConfigMap\ndata: {a: 1}\n---\napiVersion: serving.knative.dev/v1\nkind: Service\n---\njust text\n---\n" + web, 14},
+		"JSON":            {webJSON, 1},
+		"List":            {`{"kind": "List", "items": [{"kind": "Pod"},` + "\n" + webJSON + "]}", 2},
+		"ServiceList":     {`{"kind": "ServiceList", "items": [` + strings.Replace(webJSON, `"apiVersion": "v1", "kind": "Service", `, "", 1) + "]}", 1},
+		"merge key":       {"common: &common {a: \"1\"}\n" + strings.Replace(web, `a: "1"`, "<<: *common", 1), 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			contents := read(t, c.text)
+			require.Empty(t, contents.Faults)
+			require.Len(t, contents.Services, 1)
+			require.Equal(t, clean, contents.Services[0].Service)
+			require.Equal(t, c.annotationLine, contents.Services[0].AnnotationLines["a"])
+		})
+	}
+}
+
+func TestAnAnnotationThatIsNoStringIsNamed(t *testing.T) {
+	for value, actual := range map[string]string{
+		"5": "the number 5", "1.5": "the number 1.5", "true": "the boolean true", "yes": "the boolean yes", "Off": "the boolean Off",
+		`{"protocol": "http"}`: "an object", `"5"`: "", "'true'": "", "v2": "", "192.0.2.1": "", "2026-01-01": "", "": "", "|\n      5": "",
+	} {
+		faults := read(t, strings.Replace(web, `"1"`, value, 1)).Faults
+		if actual == "" {
+			require.Empty(t, faults, value)
+			continue
+		}
+		require.Len(t, faults, 1, value)
+		require.Equal(t, 6, faults[0].Line)
+		require.Contains(t, faults[0].Cause, "annotation a is "+actual)
+	}
+}
+
+func TestABrokenDocumentIsAFaultAndLosesNoEarlierService(t *testing.T) {
+	for text, line := range map[string]int{
+		"a: b\nc: @d\n": 13,
+		strings.Replace(web, "80", `"eighty"`, 1):           12,
+		strings.Replace(web, `a: "1"`, "a: x\n    a: y", 1): 18,
+	} {
+		contents := read(t, web+"---\n"+text)
+		require.Len(t, contents.Services, 1)
+		require.Len(t, contents.Faults, 1)
+		require.Equal(t, line, contents.Faults[0].Line, contents.Faults[0].Cause)
+	}
+}
+
+func TestInputPastALimitIsRefused(t *testing.T) {
+	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	for i := 1; i < 40; i++ {
+		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
+	}
+	for text, limit := range map[string]string{
+		bomb:                                  "aliases",
+		"kind: List\nitems: &loop [*loop]\n":  "aliases",
+		strings.Repeat("#", LargestMiB<<20+1): "16 MiB",
+	} {
+		_, err := Read(strings.NewReader(text))
+		require.ErrorContains(t, err, limit)
+	}
+}

@@ -1,0 +1,183 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers"
+	"github.com/mooring-ccm/mooring/controllers/internal/view"
+)
+
+// Issuers renew 30 days ahead by default, so a certificate this close to its end has missed its renewal.
+const expiryNotice = 21 * 24 * time.Hour
+
+// Diagnosis is the state of a cluster and its account.
+type Diagnosis struct {
+	Credentials string           `json:"credentials,omitempty"`
+	Permissions string           `json:"permissions,omitempty"`
+	Nodes       []NodeRow        `json:"nodes"`
+	Services    []ServiceRow     `json:"services"`
+	Leftovers   []cloud.Leftover `json:"leftovers"`
+	Findings    findings         `json:"findings"`
+}
+
+// NodeRow is one Node.
+type NodeRow struct {
+	Name string `json:"name"`
+	// Instance is a providerID, "foreign" or "waiting".
+	Instance  string `json:"instance"`
+	Existence string `json:"existence,omitempty"`
+	Backend   string `json:"backend,omitempty"`
+}
+
+// ServiceRow is one Service that the controller serves.
+type ServiceRow struct {
+	Name    string `json:"name"`
+	Address string `json:"address,omitempty"`
+	State   string `json:"state"`
+}
+
+// NewDiagnosis starts from what the provider found.
+func NewDiagnosis(found cloud.Examination) *Diagnosis {
+	d := &Diagnosis{
+		Credentials: found.Credentials, Nodes: []NodeRow{}, Services: []ServiceRow{},
+		Leftovers: append([]cloud.Leftover{}, found.Leftovers...), Findings: findings{},
+	}
+	d.Findings.add("", found.Problems...)
+	for _, leftover := range found.Leftovers {
+		d.Findings.add(leftover.Name, cloud.Problem{
+			Reason: "Leftover", Cause: "It carries this cluster's tags, but no Service of the cluster holds it",
+			Fix: "delete it by hand, once you have checked that it was not preserved on purpose and is not another cluster's of the same --cluster-name",
+		})
+	}
+	return d
+}
+
+// AddPermissions notes whose Kubernetes permissions were reviewed, and what was wrong with them.
+func (d *Diagnosis) AddPermissions(summary string, problems []cloud.Problem) {
+	d.Permissions = summary
+	d.Findings.add("", problems...)
+}
+
+// AddNodes gives each Node a row. Instances is nil where no controller may ask about them.
+func (d *Diagnosis) AddNodes(ctx context.Context, provider string, instances cloud.Instances, nodes []*v1.Node, backends map[string]string) {
+	for _, node := range nodes {
+		row := NodeRow{Name: node.Name, Instance: "foreign", Backend: backends[node.Name]}
+		if why := view.Exclusion(node); why != "" {
+			row.Backend = "no: " + why
+		}
+		switch {
+		case view.Owned(provider)(node):
+			row.Instance = node.Spec.ProviderID
+			if instances != nil {
+				row.Existence = d.existence(node, instances.Presence(ctx, node, node.Annotations[view.WitnessAnnotation]))
+			}
+		case node.Spec.ProviderID == "" && view.Waiting(node):
+			row.Instance = "waiting"
+		}
+		d.Nodes = append(d.Nodes, row)
+	}
+}
+
+func (d *Diagnosis) existence(node *v1.Node, presence cloud.Presence) string {
+	switch {
+	case presence.Existence == cloud.Unknown:
+		d.Findings.add("Node "+node.Name, presence.Problem)
+	case presence.Existence == cloud.Gone:
+		d.Findings.add("Node "+node.Name, cloud.Problem{
+			Reason: "InstanceGone", Cause: "Its instance is gone", Fix: "the node-lifecycle controller deletes it once it is NotReady, or use kubectl delete node",
+		})
+	case presence.PoweredOff:
+		return "powered off"
+	}
+	return presence.Existence.String()
+}
+
+// AddPlans takes the controllers' problems, and gives each Service among them a row.
+func (d *Diagnosis) AddPlans(plans []controllers.Planned, services []*v1.Service) {
+	addresses := map[string]string{}
+	for _, service := range services {
+		if shown := service.Status.LoadBalancer.Ingress; len(shown) > 0 {
+			addresses[service.Namespace+"/"+service.Name] = cmp.Or(shown[0].IP, shown[0].Hostname)
+		}
+	}
+	for _, planned := range plans {
+		name, isService := strings.CutPrefix(planned.Object, "Service ")
+		// A Node whose instance is in doubt has its finding already.
+		if isService || !slices.ContainsFunc(d.Findings, func(f Finding) bool { return slices.Contains(f.Objects, planned.Object) }) {
+			d.Findings.add(planned.Object, slices.Concat(planned.Problems, planned.Warnings)...)
+		}
+		if isService {
+			d.addService(planned, ServiceRow{Name: name, Address: addresses[name], State: "in sync"})
+		}
+	}
+}
+
+func (d *Diagnosis) addService(planned controllers.Planned, row ServiceRow) {
+	switch {
+	case len(planned.Problems) > 0:
+		row.State = planned.Problems[0].Reason
+	case len(planned.Changes) > 0:
+		row.State = "ChangesPending"
+		d.Findings.add(planned.Object, cloud.Problem{
+			Reason: row.State, Cause: "Its load balancer does not match it yet", Fix: "the plan command shows the changes; if they stay, check that the controller runs",
+		})
+	}
+	d.Services = append(d.Services, row)
+	for _, secret := range slices.Sorted(maps.Keys(planned.CertificateExpiry)) {
+		if at := planned.CertificateExpiry[secret]; time.Until(at) < expiryNotice && time.Until(at) > 0 {
+			d.Findings.add(planned.Object, cloud.Problem{
+				Reason: "CertificateExpiring", Cause: fmt.Sprintf("The certificate in Secret %s expires on %s", secret, at.Format(time.DateOnly)),
+				Fix: "renew the Secret, and the controller uploads it",
+			})
+		}
+	}
+}
+
+// Clean implements Report.
+func (d *Diagnosis) Clean() bool { return len(d.Findings) == 0 }
+
+// Print implements Report.
+func (d *Diagnosis) Print(to Printer) {
+	for _, fact := range [][2]string{{"Credentials", d.Credentials}, {"Permissions", d.Permissions}} {
+		if fact[1] != "" {
+			to.line(plain, "%s: %s", fact[0], fact[1])
+		}
+	}
+	to.line(plain, "")
+	var nodes, services, leftovers [][]string
+	for _, row := range d.Nodes {
+		nodes = append(nodes, []string{row.Name, row.Instance, cmp.Or(row.Existence, "-"), cmp.Or(row.Backend, "-")})
+	}
+	for _, row := range d.Services {
+		services = append(services, []string{row.Name, cmp.Or(row.Address, "pending"), row.State})
+	}
+	total := 0.0
+	for _, leftover := range d.Leftovers {
+		cost := "unknown"
+		if leftover.MonthlyCost != nil {
+			cost, total = fmt.Sprintf("$%.2f", *leftover.MonthlyCost), total+*leftover.MonthlyCost
+		}
+		leftovers = append(leftovers, []string{leftover.Name, leftover.Label, cost, leftover.Note})
+	}
+	if len(leftovers) > 1 {
+		leftovers = append(leftovers, []string{"total", "", fmt.Sprintf("$%.2f", total), ""})
+	}
+	to.table([]string{"NODE", "INSTANCE", "EXISTENCE", "BACKEND"}, nodes)
+	to.table([]string{"SERVICE", "ADDRESS", "STATE"}, services)
+	to.table([]string{"LEFTOVER", "LABEL", "A MONTH", "NOTE"}, leftovers)
+	to.findings(d.Findings)
+	if d.Clean() {
+		to.line(green, "No findings.")
+	} else {
+		to.line(bold, "%s.", count(len(d.Findings), "finding"))
+	}
+}
