@@ -15,8 +15,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	v1 "k8s.io/api/core/v1"
-	kubejson "sigs.k8s.io/json"
 	kubeyaml "sigs.k8s.io/yaml"
+
+	"github.com/mooring-ccm/mooring/internal/words"
 )
 
 // The limits on one input.
@@ -60,7 +61,7 @@ func Read(input io.Reader) (Contents, error) {
 	var contents Contents
 	// One allowance for the whole input, or many small bombs would add up.
 	sizes, total := map[*yaml.Node]int{}, 0
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(surrogatePair.ReplaceAllFunc(data, joinPair))); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return contents, nil
@@ -113,7 +114,13 @@ func (c *Contents) readObject(node *yaml.Node, impliedKind string) {
 		c.add(node.Line, "", err, "correct it")
 		return
 	}
-	kind, version := fields["kind"].Value, fields["apiVersion"].Value
+	written, version := fields["kind"].Value, fields["apiVersion"].Value
+	kind := written
+	if meant := words.Nearest(strings.TrimSpace(written), []string{"Service", "List"}); version == "v1" && meant != "" && meant != written {
+		// Skipping it as another kind would pass a file that the API server refuses.
+		c.refuse(fields["kind"].Line, "", fmt.Sprintf("the kind is %q", written), "write "+meant)
+		kind = meant
+	}
 	if kind == "" && impliedKind != "" {
 		kind, version = impliedKind, "v1"
 	}
@@ -141,21 +148,26 @@ func (c *Contents) readService(node *yaml.Node) {
 		spec, err = json.Marshal(object.Spec)
 	}
 	if err == nil {
-		err = kubejson.UnmarshalCaseSensitivePreserveInts(spec, &service.Spec)
+		err = json.Unmarshal(spec, &service.Spec)
 	}
-	if err != nil {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		c.refuse(node.Line, service.FullName(), fmt.Sprintf("spec.%s is a %s", wrong.Field, wrong.Value), "give it the type "+wrong.Type.String())
+		return
+	} else if err != nil {
 		c.add(node.Line, service.FullName(), err, "correct it")
 		return
+	}
+	if kind := service.Spec.Type; !slices.Contains([]v1.ServiceType{
+		"", v1.ServiceTypeClusterIP, v1.ServiceTypeNodePort, v1.ServiceTypeLoadBalancer, v1.ServiceTypeExternalName,
+	}, kind) {
+		c.refuse(node.Line, service.FullName(), fmt.Sprintf("spec.type is %q", kind), "write LoadBalancer, ClusterIP, NodePort or ExternalName")
 	}
 	for _, key := range slices.Sorted(maps.Keys(object.Metadata.Annotations)) {
 		value := object.Metadata.Annotations[key]
 		service.AnnotationLines[key] = value.Line
 		text, actual := annotationText(&value)
 		if service.Annotations[key] = text; actual != "" {
-			c.Faults = append(c.Faults, Fault{
-				Line: service.AnnotationLines[key], Service: service.FullName(),
-				Cause: fmt.Sprintf("the annotation %s is %s, which the API server refuses", key, actual), Fix: "put its value in quotes",
-			})
+			c.refuse(value.Line, service.FullName(), fmt.Sprintf("the annotation %s is %s", key, actual), "put its value in quotes")
 		}
 	}
 	c.Services = append(c.Services, service)
@@ -187,6 +199,19 @@ func annotationText(value *yaml.Node) (text, actual string) {
 
 // FullName is the Service's name, after its namespace if it has one.
 func (s Service) FullName() string { return strings.TrimPrefix(s.Namespace+"/"+s.Name, "/") }
+
+func (c *Contents) refuse(line int, service, what, fix string) {
+	c.Faults = append(c.Faults, Fault{Line: line, Service: service, Cause: what + ", which the API server refuses", Fix: fix})
+}
+
+// JSON may escape a character as a surrogate pair, which is the one thing in it that YAML cannot read.
+var surrogatePair = regexp.MustCompile(`(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}`)
+
+func joinPair(escaped []byte) []byte {
+	var character string
+	_ = json.Unmarshal([]byte(`"`+string(escaped)+`"`), &character)
+	return []byte(character)
+}
 
 var lineInError = regexp.MustCompile(`(?s)line (\d+): (.*)`)
 

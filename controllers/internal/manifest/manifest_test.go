@@ -43,6 +43,7 @@ func TestEverySpellingReadsAsTheCleanFile(t *testing.T) {
 		"empty documents": {"---\n---\n# nothing\n---\n" + web + "---\n", 10},
 		"other kinds":     {"kind: ConfigMap\ndata: {a: 1}\n---\napiVersion: serving.knative.dev/v1\nkind: Service\n---\njust text\n---\n" + web, 14},
 		"JSON":            {webJSON, 1},
+		"escaped emoji":   {strings.Replace(webJSON, `"kind"`, `"note": "\ud83d\ude00", "kind"`, 1), 1},
 		"List":            {`{"kind": "List", "items": [{"kind": "Pod"},` + "\n" + webJSON + "]}", 2},
 		"ServiceList":     {`{"kind": "ServiceList", "items": [` + strings.Replace(webJSON, `"apiVersion": "v1", "kind": "Service", `, "", 1) + "]}", 1},
 		"merge key":       {"common: &common {a: \"1\"}\n" + strings.Replace(web, `a: "1"`, "<<: *common", 1), 1},
@@ -83,6 +84,14 @@ func TestABrokenDocumentIsAFaultAndLosesNoEarlierService(t *testing.T) {
 		require.Len(t, contents.Services, 1)
 		require.Len(t, contents.Faults, 1)
 		require.Equal(t, line, contents.Faults[0].Line, contents.Faults[0].Cause)
+	}
+}
+
+func TestANearMissIsNotSkippedInSilence(t *testing.T) {
+	for right, wrong := range map[string]string{"kind: Service": "kind: service", "type: LoadBalancer": "type: loadbalancer"} {
+		faults := read(t, strings.Replace(web, right, wrong, 1)).Faults
+		require.Len(t, faults, 1)
+		require.Contains(t, faults[0].Fix, strings.Fields(right)[1])
 	}
 }
 
