@@ -7,7 +7,7 @@ IMAGE :=
 # The release build and the linters share these settings, and so one build cache.
 STATIC := CGO_ENABLED=0 GOFLAGS="-trimpath -buildvcs=false"
 
-.PHONY: bench soak build dist test lint demo clean help
+.PHONY: bench soak build dist generate test lint demo clean help
 
 build: ## Build the static binary, bin/linode-ccm
 	$(STATIC) go build -ldflags "-s -w -X main.version=$(VERSION)" -o $(BIN)/ ./cmd/linode-ccm
@@ -19,6 +19,10 @@ dist: ## Package the binary for each of ARCHES, and the chart, in dist/
 test: ## Run every test with the race detector
 	hack/tools.sh kube-apiserver etcd kubectl helm
 	go test -race -vet=off -count=1 -timeout=30m ./...
+
+generate: ## Rewrite the generated files: the chart's permissions, the manifests and the reference pages
+	MOORING_GENERATE=1 go test -race -vet=off -count=1 -run '^TestGenerated' \
+		$(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir='.?*' '^func TestGenerated' .)))
 
 lint: ## Lint the code, its tests, the chart and the workflows
 	hack/tools.sh golangci-lint helm actionlint

@@ -1,55 +1,59 @@
-{{- $on := .Values.controllers }}
+{{- /* The rules come from permissions.yaml, which is generated from the code, and follow the pod's final arguments. */}}
+{{- $s := include "ccm.settings" . | fromJson }}
+{{- if ne (include "ccm.text" .Values.rbacEnabled) "false" }}
 apiVersion: v1
 kind: ServiceAccount
-metadata:
-  name: ccm-linode
-  namespace: {{ .Values.namespace | quote }}
+metadata: {{- include "ccm.metadata" $s | nindent 2 }}
+
+{{- $given := list }}
+{{- range $flag, $value := $s.flags }}
+  {{- if $value }}{{ $given = append $given (ternary (print $flag "=false") $flag (eq $value "false")) }}{{ end }}
+{{- end }}
+{{- if eq (get $s.flags "secure-port") "0" }}{{ $given = append $given "secure-port=0" }}{{ end }}
+{{- if has "/metrics" (get $s.flags "authorization-always-allow-paths" | splitList ",") }}
+  {{- $given = append $given "authorization-always-allow-paths=/metrics" }}
+{{- end }}
+
+{{- /* By namespace, where "" is the whole cluster. */}}
+{{- $rules := dict }}
+{{- range $p := (.Files.Get "permissions.yaml" | fromYaml).permissions }}
+  {{- $needed := or (not $p.with) (has $p.with $given) }}
+  {{- range $p.unless }}{{ if has . $given }}{{ $needed = false }}{{ end }}{{ end }}
+  {{- $namespaces := $p.namespaces | default (list "") }}
+  {{- range $p.namespacesFrom }}{{ with get $s.flags . }}{{ $namespaces = splitList "," . }}{{ end }}{{ end }}
+  {{- $named := "" }}
+  {{- with $p.nameFrom }}{{ $named = printf " resourceNames: [%q]," (get $s.flags .) }}{{ end }}
+  {{- $rule := printf "\n  # For %s, to %s.%s\n  - {apiGroups: [%q], resources: [%q],%s verbs: [%s]}"
+        $p.by $p.reason (ternary " Optional." "" (not (empty $p.optional))) $p.group $p.resource $named (join ", " $p.verbs) }}
+  {{- range ternary $namespaces (list) $needed }}{{ $_ := set $rules . (print (get $rules .) $rule) }}{{ end }}
+{{- end }}
+{{- if eq (dig "clusterRole" "create" true (.Values.rbac | default dict) | toString) "false" }}{{ $_ := unset $rules "" }}{{ end }}
+
+{{- range $namespace, $text := $rules }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
+{{- /* The name holds the namespace, so that no two installations share a role. */}}
+{{- $role := printf "%s:%s" $s.namespace $s.name }}
+{{- $binding := $role }}
+{{- if and $s.standard (not $namespace) }}{{ $role = "ccm-linode-clusterrole" }}{{ $binding = "ccm-linode-clusterrolebinding" }}{{ end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ $kind }}
 metadata:
-  name: ccm-linode-clusterrole
-rules:
-  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
-  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
-  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
-  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-  {{- if $on.node.enabled }}
-  - {apiGroups: [""], resources: [nodes], verbs: [get, update, patch]}
-  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  name: {{ quote $role }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
   {{- end }}
-  {{- if $on.nodeLifecycle.enabled }}
-  - {apiGroups: [""], resources: [nodes], verbs: [get, patch, delete]}
-  {{- end }}
-  {{- if $on.service.enabled }}
-  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [services/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [secrets], verbs: [get]}
-  - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list]}
-  {{- end }}
+rules: {{- $text }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: {{ $kind }}Binding
 metadata:
-  name: ccm-linode-clusterrolebinding
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ccm-linode-clusterrole}
+  name: {{ quote $binding }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote $role }}}
 subjects:
-  - {kind: ServiceAccount, name: ccm-linode, namespace: {{ .Values.namespace | quote }}}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: ccm-linode-leader-election
-  namespace: kube-system
-rules:
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cloud-controller-manager], verbs: [get, update]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: ccm-linode-leader-election
-  namespace: kube-system
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ccm-linode-leader-election}
-subjects:
-  - {kind: ServiceAccount, name: ccm-linode, namespace: {{ .Values.namespace | quote }}}
+  - {kind: ServiceAccount, name: {{ quote $s.name }}, namespace: {{ quote $s.namespace }}}
+{{- end }}
+{{- end }}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 )
@@ -40,6 +41,21 @@ func (rs Requests) On(resource string) Requests {
 	return rs.Where(func(r Request) bool { return r.Resource == resource || path.Dir(r.Resource) == resource })
 }
 
+// By keeps one installation's requests.
+func (rs Requests) By(in *Install) Requests {
+	return rs.Where(func(r Request) bool { return r.User == in.User })
+}
+
+// Unused returns the grants that no request needed.
+func (rs Requests) Unused(grants []Grant) []Grant {
+	return slices.DeleteFunc(slices.Clone(grants), func(g Grant) bool {
+		return slices.ContainsFunc(rs, func(r Request) bool {
+			return r.Code < http.StatusBadRequest && r.Verb == g.Verb && r.Resource == g.Resource &&
+				(g.Namespace == "" || g.Namespace == r.Namespace) && (g.Name == "" || g.Name == r.Name)
+		})
+	})
+}
+
 // Named keeps the requests for objects of one name.
 func (rs Requests) Named(name string) Requests {
 	return rs.Where(func(r Request) bool { return r.Name == name })
@@ -50,9 +66,10 @@ func (rs Requests) Verb(verbs ...string) Requests {
 	return rs.Where(func(r Request) bool { return slices.Contains(verbs, r.Verb) })
 }
 
-// Writes drops the reads.
+// Writes drops the reads, and the reviews, which store nothing.
 func (rs Requests) Writes() Requests {
-	return rs.Verb("create", "update", "patch", "delete", "deletecollection")
+	return rs.Verb("create", "update", "patch", "delete", "deletecollection").
+		Where(func(r Request) bool { return !strings.HasSuffix(r.Resource, "reviews") })
 }
 
 // Forbidden keeps the requests that RBAC refused.

@@ -1,21 +1,14 @@
 package harness
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"path/filepath"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/dynamic"
 )
@@ -23,97 +16,87 @@ import (
 // Install is the chart, applied to the control plane. No pod runs there, so
 // Start runs the binary in its place: as its ServiceAccount, with its arguments.
 type Install struct {
-	Pod corev1.PodSpec
+	Manifests
+	// User is the name of its ServiceAccount in the audit log.
+	User string
 
 	env        *Env
 	kubeconfig string
+	volumeRoot string
 }
 
 // Install renders the chart with the given --set values and applies it.
 func (e *Env) Install(values ...string) *Install {
 	e.t.Helper()
-	helm := e.suite.tool("helm", "template", "ccm-linode", filepath.Join(e.suite.root, "deploy", "chart"))
+	var args []string
 	for _, value := range values {
-		helm.Args = append(helm.Args, "--set", value)
+		args = append(args, "--set", value)
 	}
-	manifests, err := output(helm)
+	return e.InstallValues("", args...)
+}
+
+// InstallValues renders the chart with a values file and more of Helm's arguments, and applies it.
+func (e *Env) InstallValues(values string, args ...string) *Install {
+	e.t.Helper()
+	text, err := e.suite.Template(values, args...)
 	e.Must(err)
-	return e.install(manifests)
+	return e.install(text)
 }
 
 // install applies manifests that hold one workload, its ServiceAccount and its roles.
-func (e *Env) install(manifests string) *Install {
+func (e *Env) install(text string) *Install {
 	e.t.Helper()
-	in := &Install{env: e, kubeconfig: e.tempFile("kubeconfig")}
-	var namespace string
-	var roles []rbacv1.Role
-	for _, object := range e.Apply(manifests) {
-		switch object.GetKind() {
-		case "DaemonSet", "Deployment":
-			var workload appsv1.DaemonSet // both keep the pod in the same place
-			e.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &workload))
-			in.Pod, namespace = workload.Spec.Template.Spec, workload.Namespace
-		case "Role", "ClusterRole":
-			var role rbacv1.Role
-			e.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &role))
-			roles = append(roles, role)
-		}
-	}
-	for _, role := range roles {
-		e.waitGranted(serviceaccount.MakeUsername(namespace, in.Pod.ServiceAccountName), role)
-	}
+	e.Apply(text)
+	return e.Installed(text)
+}
+
+// Installed takes manifests that are applied already, and waits until their roles take effect.
+func (e *Env) Installed(text string) *Install {
+	e.t.Helper()
+	manifests, err := ParseManifests(text)
+	e.Must(err)
+	namespace, account := manifests.Workload.GetNamespace(), manifests.Pod.ServiceAccountName
+	in := &Install{Manifests: manifests, User: serviceaccount.MakeUsername(namespace, account), env: e, kubeconfig: e.tempFile("kubeconfig")}
+	in.WaitAccess(true, in.Grants...)
 
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
-	request, err := e.Kube.CoreV1().ServiceAccounts(namespace).CreateToken(e.Ctx, in.Pod.ServiceAccountName, request, metav1.CreateOptions{})
+	request, err = e.Kube.CoreV1().ServiceAccounts(namespace).CreateToken(e.Ctx, account, request, metav1.CreateOptions{})
 	e.Must(err)
 	e.Secret(request.Status.Token)
 	e.Must(e.plane.writeKubeconfig(in.kubeconfig, request.Status.Token))
 	return in
 }
 
-// Apply applies YAML documents as the administrator, and returns them.
-func (e *Env) Apply(manifests string) []*unstructured.Unstructured {
+// Apply applies YAML documents as the administrator, making their namespaces if need be, and returns them.
+func (e *Env) Apply(text string) []*unstructured.Unstructured {
 	e.t.Helper()
 	client, err := dynamic.NewForConfig(e.plane.admin)
 	e.Must(err)
-	var objects []*unstructured.Unstructured
-	for documents := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifests)); ; {
-		object := &unstructured.Unstructured{}
-		err := documents.Decode(&object.Object)
-		if errors.Is(err, io.EOF) {
-			return objects
+	manifests, err := ParseManifests(text)
+	e.Must(err)
+	for _, object := range manifests.Objects {
+		if namespace := object.GetNamespace(); namespace != "" {
+			e.AddNamespace(namespace)
 		}
-		e.Must(err)
-		if len(object.Object) == 0 {
-			continue
-		}
-		kind := object.GroupVersionKind()
-		resource := kind.GroupVersion().WithResource(strings.ToLower(kind.Kind) + "s")
+		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
 		_, err = client.Resource(resource).Namespace(object.GetNamespace()).
 			Apply(e.Ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "e2e", Force: true})
 		e.Must(err)
-		objects = append(objects, object)
 	}
+	return manifests.Objects
 }
 
-// waitGranted waits for the API server's RBAC cache, which lags behind writes, to hold the role.
-func (e *Env) waitGranted(user string, role rbacv1.Role) {
+// WaitAccess waits until the API server's RBAC cache, which lags behind writes, allows or refuses each grant.
+func (in *Install) WaitAccess(allowed bool, grants ...Grant) {
+	e := in.env
 	e.t.Helper()
-	if len(role.Rules) == 0 {
-		return
+	for _, grant := range grants {
+		access := &authorizationv1.ResourceAttributes{Namespace: grant.Namespace, Group: grant.Group, Verb: grant.Verb, Name: grant.Name}
+		access.Resource, access.Subresource, _ = strings.Cut(grant.Resource, "/")
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: in.User, ResourceAttributes: access}}
+		e.Until(fmt.Sprintf("%s has %v: %t", in.User, grant, allowed), func() bool {
+			answer, err := e.Kube.AuthorizationV1().SubjectAccessReviews().Create(e.Ctx, review, metav1.CreateOptions{})
+			return err == nil && answer.Status.Allowed == allowed
+		})
 	}
-	rule := role.Rules[0]
-	access := &authorizationv1.ResourceAttributes{Namespace: role.Namespace, Group: rule.APIGroups[0], Verb: rule.Verbs[0]}
-	access.Resource, access.Subresource, _ = strings.Cut(rule.Resources[0], "/")
-	if len(rule.ResourceNames) > 0 {
-		access.Name = rule.ResourceNames[0]
-	}
-	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: access}}
-	e.Eventually(func() error {
-		answer, err := e.Kube.AuthorizationV1().SubjectAccessReviews().Create(e.Ctx, review, metav1.CreateOptions{})
-		if err == nil && !answer.Status.Allowed {
-			return fmt.Errorf("%s is not bound to %s", role.Name, user)
-		}
-		return err
-	})
 }

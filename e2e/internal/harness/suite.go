@@ -29,7 +29,7 @@ func NewSuite(binary string) (*Suite, error) {
 		return nil, err
 	}
 	s := &Suite{root: filepath.Dir(strings.TrimSpace(goMod)), binary: binary}
-	if err := s.run(filepath.Join(s.root, "hack", "tools.sh"), "kube-apiserver", "etcd", "helm"); err != nil {
+	if err := s.run(filepath.Join(s.root, "hack", "tools.sh"), "kube-apiserver", "etcd", "helm", "kubectl"); err != nil {
 		return nil, err
 	}
 	if binary != "" {
