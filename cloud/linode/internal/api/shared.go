@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/cache"
+	"github.com/mooring-ccm/mooring/internal/recent"
 )
 
 const (
@@ -95,22 +95,10 @@ func (s *Shared[T]) fetch(ctx context.Context, r *reading[T]) {
 
 // Misses remembers when each thing was first looked for in vain. Asking a Shared for a read since
 // then makes a new machine cost one fresh list, and one that stays missing cost no more.
-type Misses struct {
-	mu    sync.Mutex
-	first *cache.Expiring
-}
+type Misses struct{ first *recent.Map[any, time.Time] }
 
 // NewMisses returns an empty memory.
-func NewMisses() *Misses { return &Misses{first: cache.NewExpiring()} }
+func NewMisses() *Misses { return &Misses{recent.NewMap[any, time.Time](time.Hour)} }
 
 // First returns when key was first missed, which is now if it never was.
-func (m *Misses) First(key any) time.Time {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	first, known := m.first.Get(key)
-	if !known {
-		first = time.Now()
-	}
-	m.first.Set(key, first, time.Hour)
-	return first.(time.Time)
-}
+func (m *Misses) First(key any) time.Time { return m.first.Use(key, time.Now) }

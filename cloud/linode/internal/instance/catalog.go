@@ -6,13 +6,11 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/internal/recent"
 )
 
 // Catalog is the one list of Linodes that every controller shares.
@@ -23,9 +21,8 @@ type Catalog struct {
 	list   *api.Shared[*Listing]
 	misses *api.Misses
 
-	mu sync.Mutex
 	// unlisted holds a shared lookup for each Linode that the list lacks.
-	unlisted *cache.Expiring
+	unlisted *recent.Map[int, *api.Shared[lookupAnswer]]
 }
 
 // Listing is what the token saw at one moment. Absence from it proves nothing.
@@ -41,7 +38,7 @@ type Listing struct {
 
 // NewCatalog returns a catalog that lists the Linodes with a tag, or all of them, at most once per ttl when idle.
 func NewCatalog(client *api.Client, ttl time.Duration, tag string) *Catalog {
-	c := &Catalog{client: client, ttl: ttl, tag: tag, unlisted: cache.NewExpiring(), misses: api.NewMisses()}
+	c := &Catalog{client: client, ttl: ttl, tag: tag, unlisted: recent.NewMap[int, *api.Shared[lookupAnswer]](time.Hour), misses: api.NewMisses()}
 	c.list = api.NewShared(client, c.read)
 	return c
 }
@@ -133,20 +130,15 @@ type lookupAnswer struct {
 }
 
 func (c *Catalog) lookup(id int) *api.Shared[lookupAnswer] {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	shared, known := c.unlisted.Get(id)
-	if !known {
-		shared = api.NewShared(c.client, func(ctx context.Context) (lookupAnswer, error) {
+	return c.unlisted.Use(id, func() *api.Shared[lookupAnswer] {
+		return api.NewShared(c.client, func(ctx context.Context) (lookupAnswer, error) {
 			linode, err := c.fetch(ctx, id)
 			if api.Is(err, api.NotFound, api.Forbidden) {
 				return lookupAnswer{refusal: err}, nil
 			}
 			return lookupAnswer{linode: linode}, err
 		})
-	}
-	c.unlisted.Set(id, shared, time.Hour)
-	return shared.(*api.Shared[lookupAnswer])
+	})
 }
 
 func (c *Catalog) fetch(ctx context.Context, id int) (*Linode, error) {

@@ -7,13 +7,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
+
+	"github.com/mooring-ccm/mooring/internal/recent"
 )
 
 // memory holds each Service's NodeBalancer as last read or written.
 type memory struct {
 	mu sync.Mutex
 	// An entry expires a while after its last use, since a Service can vanish without a Delete.
-	entries *cache.Expiring
+	entries *recent.Map[types.UID, *entry]
 }
 
 type entry struct {
@@ -22,19 +24,14 @@ type entry struct {
 	writes int
 }
 
-func newMemory() *memory { return &memory{entries: cache.NewExpiring()} }
+func newMemory() *memory { return &memory{entries: recent.NewMap[types.UID, *entry](time.Hour)} }
 
 // open returns what is remembered, which must not be modified, and a function that replaces it.
 // What a reader saw is dropped if a writer ran meanwhile.
 func (m *memory) open(uid types.UID, writing bool) (*balancer, func(*balancer)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	value, known := m.entries.Get(uid)
-	if !known {
-		value = &entry{}
-	}
-	m.entries.Set(uid, value, time.Hour)
-	e := value.(*entry)
+	e := m.entries.Use(uid, func() *entry { return &entry{} })
 	if writing {
 		e.writes++
 	}
