@@ -1,9 +1,7 @@
 package service
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -68,35 +66,11 @@ func (c *controller) verify(ctx context.Context) {
 	workqueue.ParallelizeUntil(ctx, planWorkers, len(services), func(i int) {
 		service := c.current(cache.MetaObjectToName(services[i]))
 		if service != nil && c.duty(service) == serve && c.tracker.phaseOf(service) == unverified {
+			c.tracker.update(service, func(s *state) { s.readDue = time.Now().Add(c.env.Cloud.DriftPeriod) })
 			c.compare(ctx, service, c.candidates(), cloud.ReadPromptly, batch)
 		}
 	})
 	klog.InfoS("Verified load balancers", "services", len(services))
-}
-
-// lookForDrift reads every load balancer once in each period, spread evenly.
-// Where the provider's rate limit slows the reads, the period stretches.
-func (c *controller) lookForDrift(ctx context.Context) {
-	period := c.env.Cloud.DriftPeriod
-	if period <= 0 {
-		return
-	}
-	for ctx.Err() == nil {
-		services := c.services()
-		// A steady order keeps the gap between two reads of one Service at one period.
-		slices.SortFunc(services, func(a, b *v1.Service) int { return cmp.Compare(a.UID, b.UID) })
-		pace := time.NewTicker(max(period/time.Duration(max(len(services), 1)), time.Millisecond))
-		for i := range max(len(services), 1) {
-			select {
-			case <-ctx.Done():
-			case <-pace.C:
-				if i < len(services) {
-					c.checkDrift(ctx, cache.MetaObjectToName(services[i]))
-				}
-			}
-		}
-		pace.Stop()
-	}
 }
 
 func (c *controller) checkDrift(ctx context.Context, key cache.ObjectName) {

@@ -28,6 +28,8 @@ type state struct {
 	key   cache.ObjectName
 	phase phase
 	batch time.Time
+	// readDue is when the drift check should next read its load balancer.
+	readDue time.Time
 	// written is our last write, kept until the informer has caught up with it.
 	written *v1.Service
 
@@ -61,7 +63,7 @@ func (t *tracker) update(service *v1.Service, edit func(*state)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.states[service.UID] == nil {
-		t.states[service.UID] = &state{key: cache.MetaObjectToName(service)}
+		t.states[service.UID] = &state{key: cache.MetaObjectToName(service), readDue: time.Now()}
 	}
 	edit(t.states[service.UID])
 }
