@@ -59,9 +59,9 @@ type Choice struct {
 // Choose turns verdicts into backends. Current is what the NodeBalancer has now,
 // and refusal returns the API's reason if it has lately refused an address.
 func Choose(verdicts []Verdict, current []Backend, limit int, refusal func(netip.Addr) string) Choice {
-	var choice Choice
+	choice := Choice{Backends: make([]Backend, 0, len(verdicts))}
 	verdicts = withinLimit(verdicts, current, limit)
-	taken := map[netip.Addr]bool{}
+	taken := make(map[netip.Addr]bool, len(verdicts))
 	add := func(node *v1.Node, addr netip.Addr) {
 		if !taken[addr] {
 			taken[addr] = true

@@ -150,6 +150,7 @@ func (c *change) diffMembers(have []member, want wanted) {
 		existing[m.address] = i
 	}
 	stays := make([]bool, len(have))
+	c.members = make([]member, 0, len(want.backends))
 	for _, b := range want.backends {
 		if i, present := existing[c.port.Backend(b.Addr)]; present {
 			stays[i] = true
