@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -31,6 +33,10 @@ import (
 func (o *options) run(ctx context.Context) error {
 	if err := logsapi.ValidateAndApply(o.logging, utilfeature.DefaultFeatureGate); err != nil {
 		return err
+	}
+	// Nearly all that is allocated is garbage within one sync, and little is live, so collecting early is cheap.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25)
 	}
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
