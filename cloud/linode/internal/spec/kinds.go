@@ -25,20 +25,23 @@ type kind struct {
 	parse func(text string) (value any, ok bool)
 }
 
+// bare drops the comma that is left when a value is copied out of a list.
+func bare(text string) string { return strings.TrimRight(text, ", \t\r\n") }
+
 func oneOf(values ...string) kind {
 	return kind{strings.Join(values, ", "), func(text string) (any, bool) {
-		text = strings.ToLower(text)
+		text = strings.ToLower(bare(text))
 		return text, slices.Contains(values, text)
 	}}
 }
 
 func boolean() kind {
-	return kind{"true, false", func(text string) (any, bool) { return words.Bool(text) }}
+	return kind{"true, false", func(text string) (any, bool) { return words.Bool(bare(text)) }}
 }
 
 func between(least, most int) kind {
 	return kind{fmt.Sprintf("%d to %d", least, most), func(text string) (any, bool) {
-		number, err := strconv.Atoi(text)
+		number, err := strconv.Atoi(bare(text))
 		return number, err == nil && least <= number && number <= most
 	}}
 }
@@ -52,14 +55,14 @@ func text() kind { return kind{"text", func(text string) (any, bool) { return te
 
 func secretName() kind {
 	return kind{"a Secret's name", func(text string) (any, bool) {
-		text = strings.ToLower(text)
+		text = strings.ToLower(bare(text))
 		return text, len(validation.IsDNS1123Subdomain(text)) == 0
 	}}
 }
 
 func uid() kind {
 	return kind{"a Service's metadata.uid", func(text string) (any, bool) {
-		parsed, err := uuid.Parse(text)
+		parsed, err := uuid.Parse(bare(text))
 		return types.UID(parsed.String()), err == nil
 	}}
 }
@@ -79,21 +82,21 @@ func tagList() kind {
 
 func ipv4Address() kind {
 	return kind{"an IPv4 address", func(text string) (any, bool) {
-		addr, err := netip.ParseAddr(strings.TrimSuffix(text, "/32"))
+		addr, err := netip.ParseAddr(strings.TrimSuffix(bare(text), "/32"))
 		return addr.String(), err == nil && addr.Is4()
 	}}
 }
 
 func cidr(version int) kind {
 	return kind{fmt.Sprintf("an IPv%d CIDR", version), func(text string) (any, bool) {
-		prefix, err := netip.ParsePrefix(text)
+		prefix, err := netip.ParsePrefix(bare(text))
 		return prefix.Masked(), err == nil && prefix.Addr().Is4() == (version == 4)
 	}}
 }
 
 func selector() kind {
 	return kind{"a label selector, such as pool=edge", func(text string) (any, bool) {
-		parsed, err := labels.Parse(strings.Trim(text, ", \t\r\n"))
+		parsed, err := labels.Parse(bare(text))
 		return parsed, err == nil
 	}}
 }

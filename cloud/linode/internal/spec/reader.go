@@ -178,12 +178,17 @@ func (r *reader) readPort(number int, key, text string) {
 }
 
 // decodeObject reads JSON as YAML's flow style, which allows a trailing comma and refuses a repeated field.
+// YAML drops whatever follows a first value, as after a misplaced brace, so the text is read as a list of one.
 func decodeObject(text string) (map[string]any, error) {
-	var decoded any
-	if err := yaml.UnmarshalStrict([]byte(text), &decoded); err != nil {
+	var decoded struct{ List []any }
+	text = strings.NewReplacer(`\\`, `\\`, `\/`, `/`).Replace(text) // an escape of JSON's that YAML 1.1 lacks
+	if err := yaml.UnmarshalStrict([]byte("list: ["+text+"\n]"), &decoded); err != nil {
 		return nil, err
 	}
-	return foldFields(decoded)
+	if len(decoded.List) != 1 {
+		return nil, errors.New("not one value")
+	}
+	return foldFields(decoded.List[0])
 }
 
 // foldFields returns an object with its field names trimmed and in lower case.
