@@ -59,7 +59,10 @@ func diff(have *balancer, want wanted) []change {
 		}
 	}
 	for _, old := range have.ports {
-		if !slices.ContainsFunc(want.ports, func(port wantedPort) bool { return port.PortKey == old.PortKey }) {
+		// What is unreadable about a frozen port may be whether it is UDP.
+		if !slices.ContainsFunc(want.ports, func(port wantedPort) bool {
+			return port.PortKey == old.PortKey || port.Frozen && port.Number == old.Number && have.port(port.PortKey) == nil
+		}) {
 			changes = append(changes, change{
 				Change: cloud.Change{Action: cloud.Delete, Target: old.String()},
 				step:   deletePort, port: wantedPort{Port: spec.Port{PortKey: old.PortKey}},

@@ -47,6 +47,9 @@ func (p *pass) wantFirewall(ctx context.Context, want *wanted) {
 	switch {
 	case p.spec.ACL == nil:
 		w.detach = w.userID == 0 && atOurBidding
+	case attached != nil && !atOurBidding && attached.enabled && len(firewall.Diff(attached.rules, p.rules())) == 0:
+		// Linode's controller writes an ACL into any firewall that it finds attached. This one needs no edit yet.
+		return
 	case attached != nil && !atOurBidding:
 		want.closed = true
 		want.problems = append(want.problems, cloud.Problem{

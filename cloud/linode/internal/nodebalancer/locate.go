@@ -42,6 +42,9 @@ func first(headers []header, match func(header) bool) *header {
 
 // locate finds the NodeBalancer that the Service is to use. Nil means that one may be created.
 func (p *pass) locate(ctx context.Context) (*header, error) {
+	if err := p.followStatus(ctx); err != nil {
+		return nil, err
+	}
 	namesOwn := p.pendingTakeOver() == "" && (p.spec.NodeBalancerID == 0 || p.spec.NodeBalancerID == p.record.NodeBalancer)
 	if namesOwn && p.remembered != nil && p.remembered.id == p.record.NodeBalancer {
 		return &p.remembered.header, nil
@@ -72,6 +75,19 @@ func (p *pass) locate(ctx context.Context) (*header, error) {
 	}
 	p.namedUnusable = named != nil || namedErr != nil
 	return own, p.admit(*own)
+}
+
+// followStatus drops a record that another controller has overtaken, as during a rollback, by moving the Service to another NodeBalancer.
+func (p *pass) followStatus(ctx context.Context) error {
+	ingress := p.request.Service.Status.LoadBalancer.Ingress
+	if p.record.Shown == "" || len(ingress) == 0 || describeIngress(ingress[0]) == p.record.Shown {
+		return nil
+	}
+	headers, err := p.list.Since(ctx, time.Now())
+	if shown := first(headers, p.publishes); shown != nil && shown.id != p.record.NodeBalancer && p.mayRetire(*shown) {
+		p.record = record{Adopted: true, Firewall: p.record.Firewall, Tags: p.record.Tags, TookOverFrom: p.record.TookOverFrom}
+	}
+	return err
 }
 
 func (p *pass) switchTo(named *header, former int) *header {

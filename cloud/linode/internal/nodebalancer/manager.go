@@ -80,12 +80,14 @@ func (m *Manager) run(ctx context.Context, request cloud.Request, writes bool, w
 		}}}, nil
 	}
 	p := &pass{Manager: m, request: request, writes: writes, record: stored, saved: request.Record, failures: map[string]error{}}
+	remembered, remember := m.memory.open(request.Service.UID, writes)
 	if p.spec = spec.Read(request.Service, m.config.Defaults, stored.Adopted); p.spec.Paused {
+		// A pause is for changes by hand.
+		remember(nil)
 		return cloud.Result{Problems: []cloud.Problem{{
 			Reason: "Paused", Cause: "The Service is paused, so its NodeBalancer is neither changed nor deleted", Fix: "remove the annotation " + spec.Prefix + "paused",
 		}}}, nil
 	}
-	remembered, remember := m.memory.open(request.Service.UID, writes)
 	if request.Reading == cloud.ReadRemembered {
 		p.remembered = remembered
 	}

@@ -38,6 +38,10 @@ type record struct {
 	Links        *links         `json:"links,omitempty"`
 	// FrontendIgnored stops another try after the API answered a private frontend with a public one.
 	FrontendIgnored bool `json:"frontendIgnored,omitempty"`
+	// Shown is the first address that this controller last put in the Service's status.
+	Shown string `json:"shown,omitempty"`
+	// Selector is the last node-selector that could be read.
+	Selector string `json:"selector,omitempty"`
 	// Tags are those that were asked for, as opposed to set by hand.
 	Tags []string `json:"tags,omitempty"`
 }

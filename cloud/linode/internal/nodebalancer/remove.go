@@ -20,6 +20,9 @@ const createSettles = 10 * time.Second
 // remove deletes what the Service holds. It takes nothing from memory or from a batch.
 func (p *pass) remove(ctx context.Context) error {
 	p.request.Batch = time.Time{}
+	if err := p.followStatus(ctx); err != nil {
+		return err
+	}
 	own, err := p.findOwn(ctx)
 	if err != nil {
 		return err

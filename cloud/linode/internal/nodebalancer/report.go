@@ -21,7 +21,7 @@ func (p *pass) report(want wanted, pending []change) {
 		return
 	}
 	p.record.settle(p.have.id)
-	p.record.User = cmp.Or(p.have.seenBy, p.record.User)
+	p.record.User, p.record.Selector = cmp.Or(p.have.seenBy, p.record.User), p.selector().String()
 	if p.pendingTakeOver() != "" && !p.namedUnusable {
 		p.record.TookOverFrom = p.spec.TakeOverFrom
 	}
@@ -31,13 +31,16 @@ func (p *pass) report(want wanted, pending []change) {
 	if w := p.have.wall; w != nil && w.id == want.wall.userID {
 		p.record.UserFirewall = w.id
 	} else if p.managed(w) && p.tagged(w) {
-		p.record.Firewall = true
+		p.record.Firewall, p.record.UserFirewall = true, 0
 	} else if w == nil && p.have.wallKnown {
 		p.record.UserFirewall = 0
 	}
 	p.tidyUploads(want)
-	if want.running && !p.spec.Unreadable(spec.Status) || !want.running && len(p.have.ports) > 0 && !p.unguarded {
+	// One that comes from elsewhere has ports already, which lead to this cluster only once it has backends here.
+	ready := len(p.have.ports) > 0 && len(want.backends) > 0 && !p.unguarded
+	if want.running && !p.spec.Unreadable(spec.Status) || !want.running && ready {
 		p.result.Status = p.status()
+		p.record.Shown = describeIngress(p.result.Status.Ingress[0])
 	}
 }
 

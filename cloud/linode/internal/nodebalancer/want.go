@@ -107,12 +107,6 @@ func (p *pass) chooseBackends(ctx context.Context, want *wanted, have *balancer)
 	choice := backend.Choose(verdicts, have.backends(), limit, func(addr netip.Addr) string {
 		return p.refusals.reason(refusalKey{want.path.Region, want.path.SubnetID(), addr})
 	})
-	if p.spec.Unreadable(spec.Selection) {
-		// Nodes that leave still go, but none can be said to be selected.
-		for i := range choice.Backends {
-			choice.Backends[i].KeepOnly = !have.hasMember(func(m member) bool { return m.address.Addr() == choice.Backends[i].Addr })
-		}
-	}
 	problems, warnings := choice.Report(excluded)
 	if want.path.Subnet == nil && !want.path.IPv6 {
 		warnings = append(warnings, backend.Overlaps(p.config.PodRanges, p.request.ServiceRanges, nodes, p.request.Service.Spec.ClusterIPs)...)
@@ -127,15 +121,24 @@ func (p *pass) chooseBackends(ctx context.Context, want *wanted, have *balancer)
 	want.problems, want.warnings = append(want.problems, problems...), append(want.warnings, warnings...)
 }
 
+// selector falls back on the last good one, so that a bad one holds up no change of Nodes.
+func (p *pass) selector() labels.Selector {
+	if last, err := labels.Parse(p.record.Selector); err == nil && p.spec.Unreadable(spec.Selection) {
+		return last
+	}
+	return p.spec.Selector
+}
+
 func (p *pass) selectNodes() (nodes []*v1.Node, excluded map[string]string) {
-	if p.spec.Selector.Empty() {
+	selector := p.selector()
+	if selector.Empty() {
 		return p.request.Nodes, p.request.Excluded
 	}
 	excluded = map[string]string{}
 	maps.Copy(excluded, p.request.Excluded)
-	why := fmt.Sprintf("it does not match the node-selector %q", p.spec.Selector)
+	why := fmt.Sprintf("it does not match the node-selector %q", selector)
 	for _, node := range p.request.Nodes {
-		if p.spec.Selector.Matches(labels.Set(node.Labels)) {
+		if selector.Matches(labels.Set(node.Labels)) {
 			nodes = append(nodes, node)
 		} else {
 			excluded[node.Name] = why
