@@ -17,9 +17,6 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 )
 
-// A Service that waits for its user is rechecked quietly; upstream's own retry, with its Events, can be rare.
-const waitingRetryDelay = time.Hour
-
 // balancer is what upstream's workers call. Their arguments may be stale, so each call reads the Service again.
 type balancer struct {
 	cloudprovider.LoadBalancer
@@ -42,7 +39,8 @@ func (b balancer) EnsureLoadBalancer(ctx context.Context, _ string, shown *v1.Se
 	}
 	b.c.backoff.Forget(key)
 	if len(result.Problems) > 0 {
-		return nil, cloudproviderapi.NewRetryError(describe(result.Problems), waitingRetryDelay)
+		// It waits for its user, and is rechecked quietly. Any other answer makes upstream repeat the Warning, or claim success.
+		return nil, cloudprovider.ImplementedElsewhere
 	}
 	return &shown.Status.LoadBalancer, nil
 }

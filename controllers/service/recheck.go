@@ -74,8 +74,12 @@ func (c *controller) verify(ctx context.Context) {
 }
 
 func (c *controller) checkDrift(ctx context.Context, key cache.ObjectName) {
-	if service := c.current(key); service != nil && c.duty(service) == serve && c.tracker.phaseOf(service) == settled {
-		c.compare(ctx, service, c.candidates(), cloud.ReadIdly, time.Time{})
+	// What differs from memory already, such as a renewed Secret, is no drift.
+	from := c.candidates()
+	for _, reading := range []cloud.Reading{cloud.ReadRemembered, cloud.ReadIdly} {
+		if service := c.current(key); service != nil && c.duty(service) == serve && c.tracker.phaseOf(service) == settled {
+			c.compare(ctx, service, from, reading, time.Time{})
+		}
 	}
 }
 
@@ -93,7 +97,7 @@ func (c *controller) compare(ctx context.Context, service *v1.Service, from cand
 		}
 		return
 	}
-	if reading == cloud.ReadIdly && len(plan.Changes) > 0 {
+	if reading == cloud.ReadIdly && len(plan.Changes) > 0 && c.tracker.phaseOf(service) == settled {
 		c.env.Recorder.Event(service, v1.EventTypeWarning, "DriftDetected",
 			"The load balancer was changed outside the cluster. Repairing it: "+summarise(plan.Changes))
 	}
