@@ -22,7 +22,8 @@ type Routes interface {
 // Route leads a range to an instance.
 type Route struct {
 	Range netip.Prefix
-	// ProviderID names the instance. It may be empty if that is none of the Nodes given to List.
+	// ProviderID names the instance. It may be empty if that was never among the Nodes given to List.
+	// It must outlast the Node: only a route that still reads the same is known to be stale.
 	ProviderID string
 	// Name is the provider's own, for Delete.
 	Name string

@@ -73,6 +73,9 @@ func (p provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 	if _, ok := made.LoadBalancer(); ok {
 		opened.LoadBalancers = newBalancers(a, opened.Instances != nil, p.upstream.Concurrent)
 	}
+	if _, ok := made.Routes(); ok {
+		opened.Routes = &routes{adapted: a}
+	}
 	return opened, nil
 }
 

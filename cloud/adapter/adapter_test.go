@@ -40,6 +40,7 @@ func TestCapabilitiesFollowTheProvider(t *testing.T) {
 	opened := start(t, &fake.Cloud{DisableInstances: true, DisableLoadBalancers: true, DisableRoutes: true})
 	assert.Nil(t, opened.Instances)
 	assert.Nil(t, opened.LoadBalancers)
+	assert.Nil(t, opened.Routes)
 	assert.NotNil(t, start(t, &fake.Cloud{DisableInstances: true, EnableInstancesV2: true}).Instances)
 }
 

@@ -17,6 +17,7 @@ type Memory struct {
 	mu        sync.Mutex
 	machines  map[string]*machine // by providerID
 	balancers map[types.UID]balancer
+	routes    map[netip.Prefix]*machine
 	// lastAddress is the public address that was given out last.
 	lastAddress netip.Addr
 
@@ -30,6 +31,7 @@ func NewMemory() *Memory {
 	return &Memory{
 		machines:    map[string]*machine{},
 		balancers:   map[types.UID]balancer{},
+		routes:      map[netip.Prefix]*machine{},
 		lastAddress: netip.MustParseAddr("203.0.113.0"),
 	}
 }
@@ -42,7 +44,7 @@ func (*Memory) AddFlags(*pflag.FlagSet) {}
 
 // Open implements cloud.Provider.
 func (m *Memory) Open(cloud.Cluster) (*cloud.Cloud, error) {
-	return &cloud.Cloud{Instances: memoryInstances{m}, LoadBalancers: memoryBalancers{m}}, nil
+	return &cloud.Cloud{Instances: memoryInstances{m}, LoadBalancers: memoryBalancers{m}, Routes: memoryNetwork{m}, PodNetwork: memoryNetwork{m}}, nil
 }
 
 // World returns the back door. Its one fault is "unauthorised".
@@ -57,6 +59,8 @@ func (m *Memory) World() World {
 		PowerOff:       m.powerOff,
 		DeleteInstance: m.deleteInstance,
 		LoadBalancers:  m.listBalancers,
+		PodRanges:      []netip.Prefix{netip.MustParsePrefix("10.244.1.0/24"), netip.MustParsePrefix("10.244.2.0/24")},
+		Routes:         m.listRoutes,
 		Writes: func() int {
 			m.mu.Lock()
 			defer m.mu.Unlock()

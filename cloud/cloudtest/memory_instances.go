@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/mooring-ccm/mooring/cloud"
 )
@@ -29,6 +30,7 @@ func (m *Memory) addInstance(name string) *v1.Node {
 	added := &machine{providerID: fmt.Sprintf("%s://%d", m.Name(), len(m.machines)+1), name: name, address: m.newAddress()}
 	m.machines[added.providerID] = added
 	node := unregistered(name)
+	node.UID = uuid.NewUUID()
 	node.Spec.ProviderID, node.Status.Addresses = added.providerID, added.describe().Addresses
 	return node
 }

@@ -5,6 +5,7 @@ package cloudtest
 import (
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
 	"testing"
 
@@ -23,7 +24,7 @@ type World struct {
 	// Each starts its fault and returns the function that ends it. At least one is required.
 	Faults map[string]func() (mend func())
 
-	// AddInstance starts an instance, and returns its Node with the providerID and addresses set.
+	// AddInstance starts an instance, and returns its Node with the UID, providerID and addresses set.
 	AddInstance func(name string) *v1.Node
 	PowerOff    func(node *v1.Node)
 	// DeleteInstance deletes it as its owner would, leaving whatever proof that leaves.
@@ -31,6 +32,11 @@ type World struct {
 
 	// LoadBalancers lists what exists in the cloud.
 	LoadBalancers func() []LoadBalancer
+	// PodRanges holds two or more free IPv4 ranges, which can be routed to any instance.
+	PodRanges []netip.Prefix
+	// Routes maps each range that is routed in the cloud to its instance's name.
+	Routes func() map[netip.Prefix]string
+
 	// Writes counts the calls so far that could have changed the cloud.
 	Writes func() int
 	// LoseNextReply, if set, lets the next write take effect while its caller sees a failure.
@@ -78,6 +84,17 @@ func checksFor(t require.TestingT, world World) []check {
 			checks = append(checks, check{"creates once across a lost reply", createsOnceAcrossLostReply})
 		}
 		underEachFault("a failure is no absence", failureIsNoAbsence)
+	}
+	if opened.Routes != nil || opened.PodNetwork != nil {
+		require.GreaterOrEqual(t, len(world.PodRanges), 2, "World.PodRanges")
+	}
+	if opened.Routes != nil {
+		checks = append(checks, check{"follows routes", followsRoutes})
+		underEachFault("a failure is no empty route table", failureIsNoEmptyTable)
+	}
+	if opened.PodNetwork != nil {
+		checks = append(checks, check{"surveys the pod network", surveysPodNetwork})
+		underEachFault("a failure is no free space", failureIsNoFreeSpace)
 	}
 	require.NotEmpty(t, checks, "the provider has no capability")
 	return checks

@@ -68,6 +68,14 @@ func TestBrokenProvidersFail(t *testing.T) {
 			}),
 			"a failure is no absence/unauthorised", "the load balancer leaks",
 		},
+		"no routes on an authorisation error": {
+			func(c *cloud.Cloud) { c.Routes = deafRoutes{c.Routes} },
+			"a failure is no empty route table/unauthorised", "NetworkUnavailable",
+		},
+		"all is free on an authorisation error": {
+			func(c *cloud.Cloud) { c.PodNetwork = deafNetwork{c.PodNetwork} },
+			"a failure is no free space/unauthorised", "must wait for a whole survey",
+		},
 		"writes in a plan": {
 			spoilBalancers(func(b *balancerFuncs) { b.plan = b.ensure }),
 			"follows a Service", "Plan must write nothing",
@@ -128,6 +136,20 @@ func (s spoiltInstances) Presence(ctx context.Context, node *v1.Node, witness st
 
 func spoilPresence(spoil func(*cloud.Presence)) func(*cloud.Cloud) {
 	return func(c *cloud.Cloud) { c.Instances = spoiltInstances{c.Instances, spoil} }
+}
+
+type deafRoutes struct{ cloud.Routes }
+
+func (d deafRoutes) List(ctx context.Context, nodes []*v1.Node) (cloud.RouteTable, error) {
+	table, _ := d.Routes.List(ctx, nodes)
+	return table, nil
+}
+
+type deafNetwork struct{ cloud.PodNetwork }
+
+func (d deafNetwork) Survey(ctx context.Context, nodes []*v1.Node, ipv6 bool) (cloud.PodSurvey, error) {
+	survey, _ := d.PodNetwork.Survey(ctx, nodes, ipv6)
+	return survey, nil
 }
 
 type balancerFuncs struct{ ensure, remove, plan action }

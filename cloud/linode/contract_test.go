@@ -11,8 +11,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/cloudtest"
@@ -21,20 +23,35 @@ import (
 )
 
 func TestContract(t *testing.T) {
-	cloudtest.Run(t, func(t *testing.T) cloudtest.World { return newSimulated(t).world() })
+	t.Run("without a VPC", func(t *testing.T) {
+		cloudtest.Run(t, func(t *testing.T) cloudtest.World { return newSimulated(t).world() })
+	})
+	for _, generation := range []string{linodetest.LegacyConfig, linodetest.LinodeInterfaces} {
+		t.Run("in a VPC, with "+generation+" interfaces", func(t *testing.T) {
+			cloudtest.Run(t, func(t *testing.T) cloudtest.World {
+				s := newSimulated(t)
+				s.generation = generation
+				s.subnetID = s.AddVPC(linodetest.VPC{Label: "cluster", Subnets: []linodetest.Subnet{{IPv4: "10.0.0.0/16"}}}).Subnets[0].ID
+				return s.world()
+			})
+		})
+	}
 }
 
 // simulated is the provider's cloud in the contract suite.
 type simulated struct {
 	*linodetest.Server
 	t *testing.T
+	// subnetID is zero outside a VPC.
+	subnetID   int
+	generation string
 	// ids maps a Node's name to its Linode, and names maps each address back.
 	ids   map[string]int
 	names map[string]string
 }
 
 func newSimulated(t *testing.T) *simulated {
-	s := &simulated{linodetest.New(), t, map[string]int{}, map[string]string{}}
+	s := &simulated{Server: linodetest.New(), t: t, ids: map[string]int{}, names: map[string]string{}}
 	t.Cleanup(s.Close)
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "LINODE_") {
@@ -65,6 +82,8 @@ func (s *simulated) world() cloudtest.World {
 		},
 		DeleteInstance: func(node *v1.Node) { s.DeleteLinode(s.ids[node.Name]) },
 		LoadBalancers:  s.loadBalancers,
+		PodRanges:      []netip.Prefix{netip.MustParsePrefix("10.0.128.0/24"), netip.MustParsePrefix("10.0.129.0/24"), netip.MustParsePrefix("10.0.130.0/24")},
+		Routes:         s.routes,
 		Writes:         func() int { return s.Count(writes) },
 		LoseNextReply:  func() { s.InjectN(writes, linodetest.LostReply(), 1) },
 	}
@@ -73,7 +92,15 @@ func (s *simulated) world() cloudtest.World {
 func (s *simulated) open() (*cloud.Cloud, error) {
 	provider, flags := linode.New(), pflag.NewFlagSet("", pflag.ContinueOnError)
 	provider.AddFlags(flags)
-	return provider.Open(cloud.Cluster{Name: "kubernetes", Controllers: []string{"node", "node-lifecycle", "service"}, Metrics: prometheus.NewRegistry()})
+	cluster := cloud.Cluster{
+		Name: "kubernetes", PodRanges: []netip.Prefix{netip.MustParsePrefix("10.0.128.0/17")},
+		Controllers: []string{"node", "node-lifecycle", "service"}, Metrics: prometheus.NewRegistry(),
+	}
+	if s.subnetID != 0 {
+		cluster.Controllers = append(cluster.Controllers, "route")
+		require.NoError(s.t, flags.Set("vpc-names", "cluster"))
+	}
+	return provider.Open(cluster)
 }
 
 func (s *simulated) answer(effect linodetest.Effect) func() func() {
@@ -91,15 +118,33 @@ func (s *simulated) changeAccount() (mend func()) {
 }
 
 func (s *simulated) addInstance(name string) *v1.Node {
-	added := s.AddLinode(linodetest.Linode{Label: name, PrivateIPv4: linodetest.Auto})
-	s.ids[name], s.names[added.PrivateIPv4] = added.ID, name
+	added := linodetest.Linode{Label: name, PrivateIPv4: linodetest.Auto}
+	if s.subnetID != 0 {
+		added = linodetest.Linode{Label: name, InterfaceGeneration: s.generation, VPC: &linodetest.VPCInterface{SubnetID: s.subnetID}}
+	}
+	added = s.AddLinode(added)
+	internal := added.PrivateIPv4
+	if added.VPC != nil {
+		internal = added.VPC.IPv4
+	}
+	s.ids[name], s.names[internal] = added.ID, name
 	return &v1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
+		ObjectMeta: metav1.ObjectMeta{Name: name, UID: uuid.NewUUID()},
 		Spec:       v1.NodeSpec{ProviderID: fmt.Sprint("linode://", added.ID)},
 		Status: v1.NodeStatus{Addresses: []v1.NodeAddress{
-			{Type: v1.NodeExternalIP, Address: added.PublicIPv4}, {Type: v1.NodeInternalIP, Address: added.PrivateIPv4},
+			{Type: v1.NodeExternalIP, Address: added.PublicIPv4}, {Type: v1.NodeInternalIP, Address: internal},
 		}},
 	}
+}
+
+func (s *simulated) routes() map[netip.Prefix]string {
+	routes, ranges := map[netip.Prefix]string{}, s.RoutedRanges()
+	for name, id := range s.ids {
+		for _, text := range ranges[id] {
+			routes[netip.MustParsePrefix(text)] = name
+		}
+	}
+	return routes
 }
 
 func (s *simulated) loadBalancers() (list []cloudtest.LoadBalancer) {
