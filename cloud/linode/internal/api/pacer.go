@@ -67,7 +67,9 @@ type limit struct {
 	resetAt time.Time
 	// blockedUntil follows a 429.
 	blockedUntil time.Time
-	changed      chan struct{}
+	// ahead counts the foreground calls that wait, behind which every other does.
+	ahead   int
+	changed chan struct{}
 }
 
 // acquire waits until a call fits the limit, and returns how long that took.
@@ -75,6 +77,10 @@ func (l *limit) acquire(ctx context.Context) (time.Duration, error) {
 	share, ok := ctx.Value(shareKey{}).(Share)
 	if !ok {
 		share = Foreground
+	}
+	if share == Foreground {
+		l.queue(1)
+		defer l.queue(-1)
 	}
 	started := time.Now()
 	for waited := time.Duration(0); ; waited = time.Since(started) {
@@ -96,6 +102,19 @@ func (l *limit) acquire(ctx context.Context) (time.Duration, error) {
 	}
 }
 
+func (l *limit) queue(by int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ahead += by; l.ahead == 0 {
+		l.wake()
+	}
+}
+
+func (l *limit) wake() {
+	close(l.changed)
+	l.changed = make(chan struct{})
+}
+
 // delay is 0 if a call may go now, or else how long to wait at most before asking again.
 func (l *limit) delay(share Share, now time.Time) time.Duration {
 	if now.Before(l.blockedUntil) {
@@ -103,6 +122,8 @@ func (l *limit) delay(share Share, now time.Time) time.Duration {
 	}
 	free, untilReset := l.remaining, l.resetAt.Sub(now)
 	switch {
+	case share != Foreground && l.ahead > 0:
+		return longestWindow
 	case !l.answered:
 		free, untilReset = callsBeforeLimitKnown, longestWindow
 	case l.size == 0:
@@ -110,7 +131,7 @@ func (l *limit) delay(share Share, now time.Time) time.Duration {
 	case untilReset <= 0:
 		free, untilReset = l.size, longestWindow
 	}
-	reserve := int(math.Floor(float64(l.size) * float64(1-share)))
+	reserve := l.size - int(math.Ceil(float64(l.size)*float64(share)))
 	if free-l.inFlight > reserve {
 		return 0
 	}
@@ -122,8 +143,7 @@ func (l *limit) release(response *http.Response) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.inFlight--
-	close(l.changed)
-	l.changed = make(chan struct{})
+	l.wake()
 	if response == nil {
 		return 0
 	}
@@ -145,12 +165,14 @@ func (l *limit) learn(header http.Header, now time.Time) {
 	size, sizeErr := strconv.Atoi(header.Get("X-RateLimit-Limit"))
 	remaining, remainingErr := strconv.Atoi(header.Get("X-RateLimit-Remaining"))
 	window, windowErr := strconv.ParseInt(header.Get("X-RateLimit-Reset"), 10, 64)
-	if sizeErr != nil || remainingErr != nil || windowErr != nil || window < l.window {
+	if sizeErr != nil || remainingErr != nil || windowErr != nil {
 		return
 	}
 	// Replies arrive out of order, and within one window the count only falls.
-	if window == l.window && now.Before(l.resetAt) {
-		l.size, l.remaining = size, min(l.remaining, remaining)
+	if window <= l.window && now.Before(l.resetAt) {
+		if window == l.window {
+			l.size, l.remaining = size, min(l.remaining, remaining)
+		}
 		return
 	}
 	apiNow, err := http.ParseTime(header.Get("Date"))
