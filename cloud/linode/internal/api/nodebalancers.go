@@ -80,17 +80,25 @@ func (c *Client) Ports(ctx context.Context, balancer int) ([]linodego.NodeBalanc
 
 // CreatePort adds a port with its backends.
 func (c *Client) CreatePort(ctx context.Context, balancer int, options linodego.NodeBalancerConfigCreateOptions) (*linodego.NodeBalancerConfig, error) {
-	return c.linode.CreateNodeBalancerConfig(ctx, balancer, options)
+	return writtenPort(c.linode.CreateNodeBalancerConfig(ctx, balancer, options))
 }
 
 // UpdatePort changes a port's settings and leaves its backends alone.
 func (c *Client) UpdatePort(ctx context.Context, balancer, port int, options linodego.NodeBalancerConfigCreateOptions) (*linodego.NodeBalancerConfig, error) {
-	return c.linode.UpdateNodeBalancerConfig(ctx, balancer, port, linodego.NodeBalancerConfigUpdateOptions(options))
+	return writtenPort(c.linode.UpdateNodeBalancerConfig(ctx, balancer, port, linodego.NodeBalancerConfigUpdateOptions(options)))
 }
 
 // RebuildPort replaces a port's settings and backends in one step.
 func (c *Client) RebuildPort(ctx context.Context, balancer, port int, options linodego.NodeBalancerConfigRebuildOptions) (*linodego.NodeBalancerConfig, error) {
-	return c.linode.RebuildNodeBalancerConfig(ctx, balancer, port, options)
+	return writtenPort(c.linode.RebuildNodeBalancerConfig(ctx, balancer, port, options))
+}
+
+// writtenPort checks the reply to a write, which is remembered instead of being read back.
+func writtenPort(port *linodego.NodeBalancerConfig, err error) (*linodego.NodeBalancerConfig, error) {
+	if err == nil && port.ID == 0 {
+		return nil, hollow("a write to a port")
+	}
+	return port, err
 }
 
 // DeletePort deletes a port.
@@ -107,12 +115,19 @@ func (c *Client) Backends(ctx context.Context, balancer, port int) ([]linodego.N
 
 // CreateBackend adds one backend.
 func (c *Client) CreateBackend(ctx context.Context, balancer, port int, options linodego.NodeBalancerNodeCreateOptions) (*linodego.NodeBalancerNode, error) {
-	return c.linode.CreateNodeBalancerNode(ctx, balancer, port, options)
+	return writtenBackend(c.linode.CreateNodeBalancerNode(ctx, balancer, port, options))
 }
 
 // UpdateBackend changes one backend.
 func (c *Client) UpdateBackend(ctx context.Context, balancer, port, backend int, options linodego.NodeBalancerNodeUpdateOptions) (*linodego.NodeBalancerNode, error) {
-	return c.linode.UpdateNodeBalancerNode(ctx, balancer, port, backend, options)
+	return writtenBackend(c.linode.UpdateNodeBalancerNode(ctx, balancer, port, backend, options))
+}
+
+func writtenBackend(backend *linodego.NodeBalancerNode, err error) (*linodego.NodeBalancerNode, error) {
+	if err == nil && backend.ID == 0 {
+		return nil, hollow("a write to a backend")
+	}
+	return backend, err
 }
 
 // DeleteBackend removes one backend.

@@ -115,7 +115,7 @@ func classify(request *http.Request, response *http.Response, body []byte, err e
 		Errors  []linodego.APIErrorReason `json:"errors"`
 		Results *int                      `json:"results"`
 	}
-	isJSON := json.Unmarshal(body, &reply) == nil
+	isJSON := json.Unmarshal(body, &reply) == nil && string(bytes.TrimSpace(body)) != "null"
 	failure := &Error{Status: response.StatusCode, Reasons: reply.Errors, Scope: response.Header.Get("X-Accepted-OAuth-Scopes")}
 	switch status := response.StatusCode; {
 	case status/100 == 2 && isJSON && len(reply.Errors) == 0 && (reply.Results != nil || !request.URL.Query().Has("page")):

@@ -1,0 +1,152 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/linode/linodego/v2"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/textlogger"
+
+	sim "github.com/mooring-ccm/mooring/cloud/linode/linodetest"
+)
+
+func TestEveryKindOfReply(t *testing.T) {
+	const json = "application/json"
+	for name, test := range map[string]struct {
+		reply sim.Effect
+		class Class
+		// refused is set where the reply proves that nothing was changed.
+		refused bool
+		// tries is how often a GET or a DELETE is sent, and posts how often a POST.
+		tries, posts int
+	}{
+		"bad token":            {sim.APIError(401, "Invalid Token"), TokenInvalid, true, 1, 1},
+		"missing scope":        {sim.APIError(401, "Your OAuth token is not authorized to use this endpoint."), ScopeMissing, true, 1, 1},
+		"missing grant":        {sim.APIError(403, "Unauthorized"), Forbidden, true, 1, 1},
+		"the API's 404":        {sim.APIError(404, "Not found"), NotFound, true, 1, 1},
+		"bad field":            {sim.APIError(400, "Label too long"), Rejected, true, 1, 1},
+		"short 429":            {sim.Throttle(1), Throttled, true, 3, 3},
+		"long 429":             {sim.Throttle(30), Throttled, true, 1, 1},
+		"a gateway's 429":      {sim.HTML(429), Throttled, true, 3, 3},
+		"busy":                 {sim.APIError(400, "Linode busy."), Unavailable, false, 3, 3},
+		"408":                  {sim.APIError(408, "Timeout"), Unavailable, false, 3, 1},
+		"500":                  {sim.APIError(500, "Please try again"), Unavailable, false, 1, 1},
+		"503":                  {sim.GatewayJSON(503), Unavailable, false, 3, 1},
+		"504 page":             {sim.HTML(504), Unavailable, false, 1, 1},
+		"dropped connection":   {sim.Drop(), Unavailable, false, 1, 1},
+		"no answer":            {sim.Hang(), TimedOut, false, 1, 1},
+		"404 page":             {sim.HTML(404), Foreign, false, 1, 1},
+		"a gateway's 404":      {sim.GatewayJSON(404), Foreign, false, 1, 1},
+		"a gateway's 401":      {sim.GatewayJSON(401), Foreign, false, 1, 1},
+		"404, with no reasons": {sim.Raw(404, json, `{"errors":[]}`), Foreign, false, 1, 1},
+		"redirect":             {sim.HTML(302), Foreign, false, 1, 1},
+		"200 page":             {sim.HTML(200), Foreign, false, 1, 1},
+		"200, empty":           {sim.Raw(200, json, ""), Foreign, false, 1, 1},
+		"200, null":            {sim.Raw(200, json, "null"), Foreign, false, 1, 1},
+		"200, cut short":       {sim.Raw(200, json, `{"data":[{"id":1`), Foreign, false, 1, 1},
+		"200, with errors":     {sim.APIError(200, "Not found"), Foreign, false, 1, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				w.sim.Inject(sim.Match{}, test.reply)
+				_, listErr := w.Linodes(t.Context(), nil)
+				_, createErr := w.CreateNodeBalancer(t.Context(), NewNodeBalancer{})
+				_, addErr := w.CreateBackend(t.Context(), 1, 2, linodego.NodeBalancerNodeCreateOptions{})
+				for _, err := range []error{listErr, createErr, addErr, w.DeleteNodeBalancer(t.Context(), 1)} {
+					require.Equal(t, test.class, classOf(err), "%v", err)
+					assert.Equal(t, test.refused, Refused(err))
+					assert.NotEmpty(t, Explain(err, "It failed").Fix)
+				}
+				assert.Equal(t, map[string]int{
+					"GET /linode/instances": test.tries, "DELETE /nodebalancers/{id}": test.tries,
+					"POST /nodebalancers": test.posts, "POST /nodebalancers/{id}/configs/{id}/nodes": test.posts,
+				}, w.sim.CountByOperation(sim.Match{}))
+			})
+		})
+	}
+}
+
+func TestASuccessThatLacksWhatWasAskedForIsForeign(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sim.Inject(sim.Match{}, sim.GatewayJSON(200))
+		ctx, class := t.Context(), func(_ any, err error) Class { return classOf(err) }
+		for call, got := range map[string]Class{
+			"Linodes":            class(w.Linodes(ctx, nil)),
+			"Linode":             class(w.Linode(ctx, 1)),
+			"ReadUser":           class(w.ReadUser(ctx)),
+			"NodeBalancer":       class(w.NodeBalancer(ctx, 1)),
+			"CreateNodeBalancer": class(w.CreateNodeBalancer(ctx, NewNodeBalancer{})),
+			"UpdateNodeBalancer": class(w.UpdateNodeBalancer(ctx, 1, linodego.NodeBalancerUpdateOptions{})),
+			"VPCLinks":           class(w.VPCLinks(ctx, 1)),
+			"CreatePort":         class(w.CreatePort(ctx, 1, linodego.NodeBalancerConfigCreateOptions{})),
+			"UpdatePort":         class(w.UpdatePort(ctx, 1, 2, linodego.NodeBalancerConfigCreateOptions{})),
+			"RebuildPort":        class(w.RebuildPort(ctx, 1, 2, linodego.NodeBalancerConfigRebuildOptions{})),
+			"CreateBackend":      class(w.CreateBackend(ctx, 1, 2, linodego.NodeBalancerNodeCreateOptions{})),
+			"UpdateBackend":      class(w.UpdateBackend(ctx, 1, 2, 3, linodego.NodeBalancerNodeUpdateOptions{})),
+			"CreateFirewall":     class(w.CreateFirewall(ctx, "wall", nil, linodego.FirewallRules{})),
+		} {
+			assert.Equal(t, Foreign, got, call)
+		}
+	})
+}
+
+func TestARetrySendsTheSameBody(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sim.InjectN(sim.Match{}, sim.Throttle(2), 1)
+		_, err := w.CreateNodeBalancer(t.Context(), NewNodeBalancer{NodeBalancerCreateOptions: linodego.NodeBalancerCreateOptions{Region: sim.Region}})
+		require.NoError(t, err)
+		sent := w.sim.Requests(sim.Match{})
+		require.Len(t, sent, 2)
+		assert.Equal(t, sent[0].Body, sent[1].Body)
+		assert.GreaterOrEqual(t, sent[1].Time.Sub(sent[0].Time), 2*time.Second)
+		assert.Len(t, w.sim.NodeBalancers(), 1)
+	})
+}
+
+func TestACancelledCallIsNoFailureOfTheAPI(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sim.Inject(sim.Match{}, sim.Hang())
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, cancel)
+		_, err := w.Linode(ctx, 1)
+		require.ErrorIs(t, err, context.Canceled)
+		assert.Empty(t, classOf(err))
+	})
+}
+
+func TestNeitherTokenNorKeyIsShown(t *testing.T) {
+	var log bytes.Buffer
+	klog.SetLogger(textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(&log))))
+	defer klog.ClearLogger()
+	inWorld(t, func(t *testing.T, w *world) {
+		client, token := w.connect(t, func(c *Config) { c.Debug = true }), w.sim.Token()
+		w.sim.Inject(sim.Match{}, sim.APIError(400, "Bad request from Bearer "+token))
+		_, err := client.CreatePort(t.Context(), 1, linodego.NodeBalancerConfigCreateOptions{
+			CheckPath: "/visible", SSLCert: "chain\nhush", SSLKey: `a "quoted\" hush` + strings.Repeat("\nhush", 1<<12),
+		})
+		shown := log.String() + err.Error() + Explain(err, "It failed").Error()
+		assert.Contains(t, shown, "/visible")
+		assert.Contains(t, err.Error(), "Bad request from Bearer "+redacted)
+		assert.NotContains(t, shown, token)
+		assert.NotContains(t, shown, "hush")
+	})
+}
+
+func TestOperationsAndTheirMetricNames(t *testing.T) {
+	for _, test := range [][4]string{
+		{"GET", "/linode/instances/", "GET /linode/instances", "ListInstances"},
+		{"GET", "/linode/instances/12", "GET /linode/instances/{id}", "GetInstance"},
+		{"POST", "/nodebalancers/1/configs/2/rebuild", "POST /nodebalancers/{id}/configs/{id}/rebuild", "RebuildNodeBalancerConfig"},
+		{"DELETE", "/networking/reserved/ips/192.0.2.1", "DELETE /networking/reserved/ips/{id}", "DeleteReservedIPAddress"},
+		{"GET", "/vpcs/3/ipv6s", "GET /vpcs/{id}/ipv6s", "ListVPCIPv6Addresses"},
+	} {
+		assert.Equal(t, test[2], operationOf(test[0], test[1]))
+		assert.Equal(t, test[3], methodName(test[2]))
+	}
+}
