@@ -1,0 +1,125 @@
+package e2e
+
+import (
+	"debug/elf"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	h "github.com/mooring-ccm/mooring/e2e/internal/harness"
+)
+
+const inventory = `
+proxy: 192.0.2.1
+machines:
+  one: {address: 10.0.0.1, zone: left}
+  old: {address: 10.0.0.2, state: retired}
+`
+
+func TestExampleRunsAsAnotherModule(t *testing.T) {
+	e := newEnv(t)
+	module, rack := t.TempDir(), t.TempDir()
+	e.Must(os.CopyFS(module, os.DirFS(filepath.Join(e.Root(), "examples", "rack-ccm"))))
+	// Our own requirements, so that nothing is downloaded or compiled anew. Under another name, the compiler refuses internal packages.
+	e.RunIn(e.Root(), "cp", "go.mod", "go.sum", module)
+	const mooring = "github.com/mooring-ccm/mooring"
+	e.RunIn(module, "go", "mod", "edit", "-module=example.com/rack-ccm", "-require="+mooring+"@v0.0.0", "-replace="+mooring+"="+e.Root())
+	tagRepository(e, module, filepath.Join(module, ".git"), "v1.2.3")
+	e.Binary = filepath.Join(t.TempDir(), "rack-ccm")
+	e.RunIn(module, "go", "build", "-race", "-buildvcs=true", "-ldflags=-s -w", "-o", e.Binary, ".")
+	assert.Equal(t, "rack-ccm v1.2.3\n", e.RunIn(rack, e.Binary, "--version"), "the version comes from the build info")
+
+	e.Must(os.WriteFile(filepath.Join(rack, "inventory.yaml"), []byte(inventory), 0o600))
+	configMaps := e.Kube.CoreV1().ConfigMaps(metav1.NamespaceSystem)
+	install, roles := e.InstallWithoutChart("plain", "--rack-dir="+rack, "--disable-census")
+	assert.NotContains(t, roles, "configmaps")
+	ccm := install.Start()
+	assert.Equal(t, "rack://one", e.WaitInitialised(e.AddNode("one", h.Waiting)).Spec.ProviderID)
+	e.WaitNodeGone(e.AddNode("old", h.ProviderID("rack://old"), h.NotReady))
+	e.WaitWarning(e.AddNode("unlisted", h.ProviderID("rack://unlisted"), h.NotReady), "InstanceExistenceUnknown", "state: retired")
+
+	web := e.AddService("web")
+	assert.Equal(t, "192.0.2.1", e.WaitIngress(web).IP)
+	file := filepath.Join(rack, string(web.UID)+".conf")
+	text, err := os.ReadFile(file)
+	e.Must(err)
+	assert.Equal(t, fmt.Sprintf("80 one 10.0.0.1:%d\n", web.Spec.Ports[0].NodePort), string(text))
+	e.DeleteService(web)
+	e.WaitServiceGone(web)
+	assert.NoFileExists(t, file)
+	assert.Zero(t, ccm.Stop())
+	assert.Empty(t, e.Audit().On("configmaps"))
+
+	install, roles = e.InstallWithoutChart("census", "--rack-dir="+rack, "--controllers=census")
+	assert.Contains(t, roles, "to publish the counts")
+	install.Start()
+	e.Eventually(func() error {
+		census, err := configMaps.Get(e.Ctx, "census", metav1.GetOptions{})
+		if err == nil {
+			assert.Equal(t, map[string]string{"left": "1", "none": "1"}, census.Data)
+			err = configMaps.Delete(e.Ctx, "census", metav1.DeleteOptions{})
+		}
+		return err
+	})
+}
+
+func TestBinaryFromACloneAndFromItsPackage(t *testing.T) {
+	const version = "v1.2.3"
+	e := newEnv(t)
+	origin, clone, unpacked := t.TempDir(), t.TempDir(), t.TempDir()
+	tagRepository(e, e.Root(), origin, version)
+	e.RunIn(clone, "git", "clone", "--quiet", "file://"+origin, ".")
+	// Only this machine's architecture: another would need a cold build.
+	e.RunIn(clone, "env", "-u", "MAKEFLAGS", "-u", "VERSION", "PATH="+filepath.Join(e.Root(), ".tools", "bin")+":"+os.Getenv("PATH"),
+		"make", "build", "dist", "ARCHES="+runtime.GOARCH, "IMAGE=registry.example/linode-ccm")
+
+	dist, archive, chart := filepath.Join(clone, "dist"), "linode-ccm_"+version+"_linux_"+runtime.GOARCH+".tar.gz", "ccm-linode-1.2.3.tgz"
+	assert.Equal(t, archive+": OK\n"+chart+": OK\n", e.RunIn(dist, "env", "LC_ALL=C", "sha256sum", "--check", "SHA256SUMS"))
+	assert.Contains(t, e.RunIn(dist, filepath.Join(e.Root(), ".tools", "bin", "helm"), "template", chart), "registry.example/linode-ccm:"+version)
+	e.RunIn(unpacked, "tar", "-xzf", filepath.Join(dist, archive))
+	assert.FileExists(t, filepath.Join(unpacked, "LICENSE"))
+	packaged, err := elf.Open(filepath.Join(unpacked, "linode-ccm"))
+	require.NoError(t, err)
+	defer packaged.Close()
+	assert.Nil(t, packaged.Section(".interp"), "the binary is static")
+
+	installed := filepath.Join(t.TempDir(), "linode-ccm")
+	e.Must(os.Rename(filepath.Join(clone, "bin", "linode-ccm"), installed))
+	e.Must(os.RemoveAll(clone))
+	for name, binary := range map[string]string{"cloned": installed, "packaged": filepath.Join(unpacked, "linode-ccm")} {
+		if runtime.GOOS != "linux" && name == "packaged" {
+			continue // Packages are for Linux alone.
+		}
+		e.Binary = binary
+		assert.Equal(t, "linode-ccm "+version, strings.TrimSpace(e.RunIn(unpacked, binary, "--version")))
+		ccm := e.Start()
+		worker := e.Register(e.AddLinode(name))
+		e.WaitInitialised(worker.Node)
+		web := e.AddService(name)
+		e.WaitBackends(web, worker.PrivateIPv4)
+		e.DeleteService(web)
+		e.WaitServiceGone(web)
+		assert.Empty(t, e.Sim.NodeBalancers())
+		e.Sim.DeleteLinode(worker.ID)
+		e.UpdateNodeStatus(worker.Node, h.NotReady)
+		e.WaitNodeGone(worker.Node)
+		assert.Zero(t, ccm.Stop())
+	}
+}
+
+// tagRepository makes a new repository of one tagged commit, which holds a directory as it is now, less what it ignores.
+func tagRepository(e *h.Env, dir, gitDir, tag string) {
+	for _, args := range [][]string{{"init"}, {"add", "."}, {"commit", "--message=Release"}, {"tag", tag}} {
+		e.RunIn(dir, "env", append([]string{
+			"-i", "PATH=" + os.Getenv("PATH"), "GIT_DIR=" + gitDir, "GIT_WORK_TREE=" + dir,
+			"git", "-c", "user.name=e2e", "-c", "user.email=e2e@example.com",
+		}, args...)...)
+	}
+}
