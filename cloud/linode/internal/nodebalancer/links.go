@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/linode/linodego/v2"
+
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
@@ -55,6 +57,15 @@ func (p *pass) placeExisting(ctx context.Context, want *wanted) error {
 	if p.spec.Unreadable(spec.BackendPath) {
 		want.path.IPv6 = p.have.hasMember(func(m member) bool { return m.address.Addr().Is6() })
 	}
+	if premium := p.have.plan != "" && p.have.plan != linodego.NBTypeCommon; premium && fixed.Backend.Subnet == 0 && !want.path.IPv6 &&
+		p.have.hasMember(func(m member) bool { return m.address.Addr().Is6() }) {
+		want.path.IPv6 = true
+		want.warnings = append(want.warnings, cloud.Problem{
+			Reason: "FixedSettingChanged",
+			Cause:  fmt.Sprintf("NodeBalancer %d is premium and was created outside any VPC, so it cannot reach IPv4 backends: it keeps its IPv6 ones", p.have.id),
+			Fix:    "turn IPv6 backends on again, or create a new Service and move the traffic to it",
+		})
+	}
 	if id := fixed.Backend.Subnet; id != 0 && !want.path.IPv6 {
 		subnet, err := p.judge.Network.Find(ctx, vpc.Reference{}, vpc.Reference{ID: id})
 		if err != nil {
@@ -63,13 +74,13 @@ func (p *pass) placeExisting(ctx context.Context, want *wanted) error {
 		want.path.Subnet = &subnet
 	}
 	if !p.spec.Invalid && want.pathErr == nil {
-		want.warnings = append(want.warnings, p.fixedSettings(ctx, fixed)...)
+		want.warnings = append(want.warnings, p.fixedSettings(ctx, fixed, want.path.IPv6)...)
 	}
 	return nil
 }
 
 // fixedSettings names what the Service asks for that cannot change in place. It never leads to a replacement.
-func (p *pass) fixedSettings(ctx context.Context, fixed links) (warnings []cloud.Problem) {
+func (p *pass) fixedSettings(ctx context.Context, fixed links, ipv6 bool) (warnings []cloud.Problem) {
 	warn := func(reason, what, asked, actual string) {
 		warnings = append(warnings, cloud.Problem{
 			Reason: reason,
@@ -98,7 +109,7 @@ func (p *pass) fixedSettings(ctx context.Context, fixed links) (warnings []cloud
 			warn("FixedSettingChanged", what, wish.describe(outside), actual.describe(outside))
 		}
 	}
-	if !p.spec.IPv6Backends {
+	if !ipv6 {
 		asked, err := p.backendSite(ctx)
 		compare("backend network", "outside any VPC", fixed.Backend, asked, err)
 	}

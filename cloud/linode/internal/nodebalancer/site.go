@@ -114,18 +114,30 @@ func (p *pass) placeNew(ctx context.Context, want *wanted) (err error) {
 	if want.backendSite != nil {
 		want.path.Subnet = &want.backendSite.subnet
 	}
+	var claimed []cloud.Taken
 	for _, chosen := range []*site{want.backendSite, want.frontendSite} {
-		if chosen != nil && chosen.IPv4Range != "" {
-			if err := p.checkRange(ctx, *chosen); err != nil {
-				return err
-			}
+		if chosen == nil || chosen.IPv4Range == "" {
+			continue
+		}
+		if err := p.checkRange(ctx, *chosen, claimed); err != nil {
+			return err
+		}
+		if !chosen.IPv4RangeAutoAssign && want.frontendSite != nil && want.frontendSite.SubnetID == chosen.SubnetID {
+			claimed = append(claimed, cloud.Taken{Range: netip.MustParsePrefix(chosen.IPv4Range), By: "the Service's own backend range"})
+		}
+	}
+	if asked := p.spec.Frontend.IPv6Range; asked.IsValid() {
+		subnet := want.frontendSite.subnet
+		if !slices.ContainsFunc(subnet.IPv6, func(whole netip.Prefix) bool { return address.Within(asked, whole) }) {
+			return refuse("VPCRangeUnfit", "choose a part of the subnet's IPv6 range, or drop frontend-ipv6-range",
+				"The range %s cannot be used in %s: it lies outside its IPv6 ranges %v", asked, subnet, subnet.IPv6)
 		}
 	}
 	return nil
 }
 
 // checkRange refuses a range outside its subnet or, unless it is a pool to carve from, one that is in use.
-func (p *pass) checkRange(ctx context.Context, chosen site) error {
+func (p *pass) checkRange(ctx context.Context, chosen site, claimed []cloud.Taken) error {
 	asked := netip.MustParsePrefix(chosen.IPv4Range)
 	unfit := func(format string, args ...any) error {
 		return refuse("VPCRangeUnfit", "choose a free range of that subnet, outside the pod ranges",
@@ -142,6 +154,7 @@ func (p *pass) checkRange(ctx context.Context, chosen site) error {
 	if err != nil && !api.Is(err, api.ScopeMissing, api.Forbidden) {
 		return api.Explain(err, "The addresses of %s cannot be read", chosen.subnet)
 	}
+	used = append(used, claimed...)
 	for _, node := range p.request.Nodes {
 		for _, pods := range address.PodRanges(node) {
 			used = append(used, cloud.Taken{Range: pods, By: "the pod range of Node " + node.Name})

@@ -69,7 +69,7 @@ func (p *Pods) Survey(ctx context.Context, nodes []*v1.Node, ipv6 bool) (cloud.P
 		if p.Routed {
 			space.IPv4 = home.Range
 		}
-		if err == nil && ipv6 && home.HasIPv6 {
+		if err == nil && ipv6 && len(home.IPv6) > 0 {
 			var row vpc.Row
 			if row, err = p.ipv6Of(ctx, moment, id, home); err == nil {
 				space.IPv6, space.IPv6Preferred = row.Range, podAddress(row.Range)

@@ -171,7 +171,7 @@ func (n *Network) AddressesOf(ctx context.Context, linode int) (Addresses, error
 		}
 		addresses.IPv4 = append(addresses.IPv4, ipv4...)
 		// The IPv6 list may fail where IPv6 is not offered, so it is asked for only where there is some.
-		if subnet.HasIPv6 && len(ipv4) > 0 {
+		if len(subnet.IPv6) > 0 && len(ipv4) > 0 {
 			ipv6, err := n.rowsOf(ctx, rowsKey{vpc: subnet.VPCID, ipv6: true}, linode, subnet.ID)
 			if err != nil {
 				return Addresses{}, err

@@ -31,7 +31,7 @@ type Subnet struct {
 	ID, VPCID       int
 	Label, VPCLabel string
 	Range           netip.Prefix
-	HasIPv6         bool
+	IPv6            []netip.Prefix
 	// NodeBalancers maps each NodeBalancer range in the subnet to its owner's ID.
 	NodeBalancers map[netip.Prefix]int
 	linodes       map[int]bool
@@ -67,8 +67,13 @@ func (n *Network) readSubnets(ctx context.Context) ([]Subnet, error) {
 }
 
 func subnetFrom(vpc linodego.VPC, raw linodego.VPCSubnet) Subnet {
-	subnet := Subnet{ID: raw.ID, VPCID: vpc.ID, Label: raw.Label, VPCLabel: vpc.Label, HasIPv6: len(raw.IPv6) > 0, NodeBalancers: map[netip.Prefix]int{}}
+	subnet := Subnet{ID: raw.ID, VPCID: vpc.ID, Label: raw.Label, VPCLabel: vpc.Label, NodeBalancers: map[netip.Prefix]int{}}
 	subnet.Range, _ = netip.ParsePrefix(raw.IPv4)
+	for _, ipv6 := range raw.IPv6 {
+		if prefix, err := netip.ParsePrefix(ipv6.Range); err == nil {
+			subnet.IPv6 = append(subnet.IPv6, prefix)
+		}
+	}
 	subnet.linodes = map[int]bool{}
 	for _, linode := range raw.Linodes {
 		subnet.linodes[linode.ID] = true
