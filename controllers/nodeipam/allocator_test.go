@@ -41,3 +41,22 @@ func TestNeitherAStaleCacheNorALostWriteRepeatsARange(t *testing.T) {
 	require.Error(t, a.write(t.Context(), assigned))
 	assert.Equal(t, prefixes("10.0.2.0/24"), arrives(second).ranges, "the failed write may yet arrive")
 }
+
+func TestAnUnreadableServiceRangeIsNamed(t *testing.T) {
+	node := newNode("worker")
+	node.Spec.ProviderID = "test://1"
+	client := fake.NewClientset(node)
+	factory := informers.NewSharedInformerFactory(client, 0)
+	require.NoError(t, factory.Core().V1().Nodes().Informer().GetStore().Add(node))
+
+	plans, err := (&options{ipv4Bits: 24}).plan(t.Context(), controllers.Environment{
+		Settings: controllers.Settings{Provider: "test", PodRanges: prefixes("10.0.0.0/16")},
+		Cloud:    &cloud.Cloud{}, Client: client, Informers: func(string) informers.SharedInformerFactory { return factory },
+		Denied: func(string, string) bool { return true },
+	})
+
+	require.NoError(t, err)
+	assert.Len(t, plans[0].Changes, 1)
+	require.Len(t, plans[0].Warnings, 1)
+	assert.Equal(t, "ServiceRangeUnknown", plans[0].Warnings[0].Reason)
+}
