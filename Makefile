@@ -31,8 +31,8 @@ lint: ## Lint the code, its tests, the chart and the workflows
 	.tools/bin/helm lint --quiet --strict deploy/chart
 	.tools/bin/actionlint .github/workflows/*.yml
 
-demo: build ## Watch the binary work on a local control plane; KEEP=1 leaves it running
-	$(STATIC) go run ./e2e/cmd/demo --binary bin/linode-ccm $(if $(KEEP),--keep)
+demo: build ## Watch the binary work on a local control plane; KEEP=1 leaves it running, VPC=1 puts it in a VPC
+	$(STATIC) go run ./e2e/cmd/demo --binary bin/linode-ccm $(if $(KEEP),--keep) $(if $(VPC),--vpc)
 
 bench: build ## Measure calls, time and memory; SIZE=usual, nodes or services; BINARY= is the baseline; PROFILE= is a directory
 	$(STATIC) go run ./e2e/cmd/bench --binary bin/linode-ccm --size "$(or $(SIZE),usual)" --baseline "$(BINARY)" --profile "$(PROFILE)"

@@ -15,14 +15,15 @@ import (
 func main() {
 	binary := flag.String("binary", "bin/linode-ccm", "the linode-ccm to run")
 	keep := flag.Bool("keep", false, "keep everything running afterwards, and print a kubeconfig")
+	inVPC := flag.Bool("vpc", false, "show a cluster in a VPC: pod ranges, routes, VPC backends and a private frontend")
 	flag.Parse()
-	if err := run(*binary, *keep); err != nil {
+	if err := run(*binary, *keep, *inVPC); err != nil {
 		fmt.Fprintln(os.Stderr, "The demo failed:", err)
 		os.Exit(1)
 	}
 }
 
-func run(binary string, keep bool) error {
+func run(binary string, keep, inVPC bool) error {
 	suite, err := harness.NewSuite(binary)
 	if err != nil {
 		return err
@@ -31,7 +32,11 @@ func run(binary string, keep bool) error {
 	return harness.Run(func(t harness.T) {
 		fmt.Println("Starting etcd, kube-apiserver, the Linode API simulator and linode-ccm...")
 		s := &story{Env: suite.NewEnv(t), t: t}
-		s.tell()
+		if inVPC {
+			s.tellOfVPC()
+		} else {
+			s.tell()
+		}
 		if keep {
 			s.stay()
 		}

@@ -25,17 +25,23 @@ type story struct {
 func (s *story) tell() {
 	s.newToken()
 	s.ccm = s.Start().WaitReady()
-	for i, step := range []struct {
-		title string
-		play  func()
-	}{
+	s.play([]step{
 		{"Linode Nodes are initialised", s.initialiseNodes},
 		{"Another provider's Node is left alone", s.joinForeignNode},
 		{"A Service that cannot be served is explained", s.explainService},
 		{"It is served once its Linodes have private IPs", s.serveService},
 		{"A revoked token deletes nothing", s.revokeToken},
 		{"A deleted Linode's Node is removed, on proof", s.deleteLinode},
-	} {
+	})
+}
+
+type step struct {
+	title string
+	play  func()
+}
+
+func (s *story) play(steps []step) {
+	for i, step := range steps {
 		fmt.Printf("\n%d. %s\n", i+1, step.title)
 		step.play()
 	}
