@@ -135,7 +135,7 @@ func TestBadValuesAreRefusedAndFreezeTheirAspect(t *testing.T) {
 		{keys{"firewall-acl": `{"denyList": ["192.0.2.0/24"]}`}, Access, "one of allowList and denyList"},
 		{keys{"firewall-acl": `{"denyList": {"ipv4": ["192.0.2.1"], "ipv4": []}}`}, Access, "one of allowList and denyList"},
 		{keys{"firewall-acl": `{"denyList": {"ipv4": ["192.0.2.1"]}}, "ipv6": ["2001:db8::1"]}}`}, Access, "one of allowList and denyList"},
-		{keys{"firewall-acl": `{"denyList": {"ipv4": ["192.0.2.1"]}} {"denyList": {"ipv4": ["192.0.2.2"]}}`}, Access, "one of allowList and denyList"},
+		{keys{"firewall-acl": `{"denyList": {"ipv4": ["192.0.2.1"]}}, {"denyList": {"ipv4": ["192.0.2.2"]}}`}, Access, "one of allowList and denyList"},
 		{keys{"firewall-acl": allowList(25*255 + 1)}, Access, "need 26 firewall rules (allowed: 25"},
 		{keys{"firewall-acl": strings.Repeat("[", longestACL+1)}, Access, "bytes long"},
 		{keys{v1.AnnotationLoadBalancerSourceRangesKey: "office"}, Access, `loadBalancerSourceRanges has "office"`},
