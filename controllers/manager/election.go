@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	componentconfig "k8s.io/component-base/config"
+	"k8s.io/klog/v2"
 )
 
 type election struct {
@@ -78,6 +79,11 @@ func (e *election) elector(kubeconfig *rest.Config, leading chan<- context.Conte
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(term context.Context) { leading <- term },
 			OnStoppedLeading: func() {},
+			OnNewLeader: func(holder string) {
+				if holder != "" && holder != lock.Identity() {
+					klog.InfoS("Standing by", "lease", lock.Describe(), "holder", holder)
+				}
+			},
 		},
 	})
 	if err == nil {

@@ -52,6 +52,11 @@ func (o *options) run(ctx context.Context) error {
 	klog.InfoS("Starting", "version", o.program.Version, "controllers", strings.Join(chosenNames(chosen), ","),
 		"install", env.Install, "namespaces", describeScope(env.Settings))
 
+	if len(env.Namespaces) > 0 && !o.flags.Changed("leader-elect-resource-name") && !o.flags.Changed("leader-elect-resource-namespace") {
+		klog.Warningf("The lease %s is the cluster-wide installation's, and only one of its holders runs at a time: "+
+			"give this one its own with --leader-elect-resource-namespace and --leader-elect-resource-name", env.Install)
+	}
+
 	access, err := newAccess(o.program.Name, upstream.Kubeconfig, o.needs(env.Settings, chosen))
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ func (rs Requests) By(in *Install) Requests {
 func (rs Requests) Unused(grants []Grant) []Grant {
 	return slices.DeleteFunc(slices.Clone(grants), func(g Grant) bool {
 		return slices.ContainsFunc(rs, func(r Request) bool {
-			return r.Code < http.StatusBadRequest && r.Verb == g.Verb && r.Resource == g.Resource &&
+			return r.Code != http.StatusForbidden && r.Verb == g.Verb && r.Resource == g.Resource &&
 				(g.Namespace == "" || g.Namespace == r.Namespace) && (g.Name == "" || g.Name == r.Name)
 		})
 	})
