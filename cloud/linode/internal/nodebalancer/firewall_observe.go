@@ -27,9 +27,10 @@ func wallFrom(raw linodego.Firewall) *wall {
 
 func isDeleted(raw linodego.Firewall) bool { return raw.Status == linodego.FirewallDeleted }
 
-// managed reports whether the firewall may be edited and deleted. One that firewall-id names, or named, never may.
+// managed reports whether the firewall may be edited and deleted. One that firewall-id names, or named, never may,
+// unless it was this Service's managed one before, as around a rollback, and rules are wanted again.
 func (p *pass) managed(w *wall) bool {
-	return w != nil && w.generated && w.id != p.spec.FirewallID && w.id != p.record.UserFirewall
+	return w != nil && w.generated && w.id != p.spec.FirewallID && (w.id != p.record.UserFirewall || p.spec.ACL != nil && p.tagged(w))
 }
 
 func (p *pass) tagged(w *wall) bool { return slices.Contains(owners(w.tags), p.request.Service.UID) }

@@ -116,3 +116,15 @@ func TestFirewallOfLinodesControllerGoesWithItsService(t *testing.T) {
 		})
 	}
 }
+
+func TestManagedFirewallCanBeNamedByIDAndHandedBack(t *testing.T) {
+	w := newWorld(t)
+	s := w.add("firewall-acl", allowOffice)
+	s.sync()
+	w.sim.ResetLog()
+	s.set("firewall-id", fmt.Sprint(s.balancer().FirewallID)).sync()
+	s.set("firewall-id", "").sync()
+	assert.Empty(t, w.writes())
+	s.remove()
+	assert.Empty(t, w.sim.Firewalls())
+}
