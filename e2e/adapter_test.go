@@ -30,6 +30,10 @@ func TestAdaptedUpstreamProvider(t *testing.T) {
 	second := e.AddNode("second", h.ProviderID("fake://2"))
 	inside, outside := e.AddService("web", h.InNamespace("shop")), e.AddService("web")
 
+	report, code := e.Exec("doctor", "--kubeconfig="+e.Kubeconfig(), "--cloud-config="+config)
+	assert.Equal(t, 1, code, report)
+	assert.Contains(t, report, "answers only inside the leading controller")
+
 	// The switches, the filter and the budget.
 	install, roles := e.InstallWithoutChart("nodes", "--cloud-config="+config, "--disable-service", "--node-deletion-budget=1",
 		"--enable-route-controller", "--cluster-cidr=10.244.0.0/16", "--route-reconciliation-period=300ms")

@@ -1,9 +1,13 @@
 package adapter_test
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"net"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,10 +15,12 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/cloud-provider/fake"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/adapter"
 )
 
 func request(name string, nodes ...*v1.Node) cloud.Request {
@@ -110,17 +116,44 @@ func TestImplementedElsewhereIsLeftAlone(t *testing.T) {
 	assert.Zero(t, plan)
 }
 
-// The fake's map of load balancers has no lock, so the race detector sees any overlap.
-func TestCallsTakeTurns(t *testing.T) {
-	upstream := &fake.Cloud{}
-	balancers := start(t, upstream).LoadBalancers
-	var calls sync.WaitGroup
-	for i := range 32 {
-		calls.Go(func() {
-			_, err := balancers.Ensure(t.Context(), request(fmt.Sprint("web", i)))
-			assert.NoError(t, err)
-		})
+// during runs a function in place of each EnsureLoadBalancer.
+type during struct {
+	*fake.Cloud
+	call func()
+}
+
+func (d during) LoadBalancer() (cloudprovider.LoadBalancer, bool) { return d, true }
+
+func (d during) EnsureLoadBalancer(context.Context, string, *v1.Service, []*v1.Node) (*v1.LoadBalancerStatus, error) {
+	d.call()
+	return &v1.LoadBalancerStatus{}, nil
+}
+
+func TestCallsTakeTurnsUnlessConcurrent(t *testing.T) {
+	for _, concurrent := range []bool{false, true} {
+		var running, overlaps atomic.Int32
+		upstream := during{&fake.Cloud{}, func() {
+			if running.Add(1) > 1 {
+				overlaps.Add(1)
+			}
+			for range 1000 {
+				runtime.Gosched()
+			}
+			running.Add(-1)
+		}}
+		opened, err := adapter.New(adapter.Upstream{
+			Name: "fake", Concurrent: concurrent, Factory: func(io.Reader) (cloudprovider.Interface, error) { return upstream, nil },
+		}).Open(cloud.Cluster{})
+		require.NoError(t, err)
+		require.NoError(t, opened.Start(t.Context(), &rest.Config{}))
+		var calls sync.WaitGroup
+		for i := range 32 {
+			calls.Go(func() {
+				_, err := opened.LoadBalancers.Ensure(t.Context(), request(fmt.Sprint("web", i)))
+				assert.NoError(t, err)
+			})
+		}
+		calls.Wait()
+		assert.Equal(t, concurrent, overlaps.Load() > 0)
 	}
-	calls.Wait()
-	assert.Len(t, upstream.Balancers, 32)
 }
