@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -128,11 +129,13 @@ func TestTLSSecretsAreReadOnlyWhereAllowed(t *testing.T) {
 	assert.Empty(t, e.Audit().On("secrets"))
 
 	// The harness fails the scenario if the debug log shows the key or the token.
-	ccm = e.Install("tlsSecrets.namespaces={shop}", "linodegoDebug=true", "logVerbosity=9").Start()
+	ccm = e.Install("tlsSecrets.namespaces={shop}", "linodegoDebug=true", "logVerbosity=8").Start("--kube-api-content-type=application/json")
 	assert.Equal(t, "https", e.WaitNodeBalancer(shop).Port(443).Protocol)
 	e.WaitWarning(blog, "", "--tls-secret-namespaces")
 	assert.Empty(t, e.Audit().On("secrets").Where(func(r h.Request) bool { return r.Namespace != "shop" }))
 	ccm.WaitLog("Linode API", "POST", "ssl_key", "REDACTED")
+	assert.True(t, regexp.MustCompile(`kind\W+Service\b`).MatchString(ccm.Log()), "client-go logs bodies at this level")
+	assert.False(t, regexp.MustCompile(`kind\W+Secret\b`).MatchString(ccm.Log()), "but not a Secret's")
 }
 
 func TestNeverReadyOnACacheThatCannotSync(t *testing.T) {
