@@ -38,7 +38,7 @@ func (c *controller) recheck(ctx context.Context, nodesChanged <-chan struct{}) 
 			switch duty := c.duty(service); {
 			case duty == standBack:
 				c.reportHolder(service)
-			case duty == serve && c.tracker.phaseOf(service) == settled:
+			case duty == serve && c.tracker.stateOf(service).phase == settled:
 				c.compare(ctx, service, from, cloud.ReadRemembered, batch)
 			case duty == serve && byNodes:
 				c.enqueue(service, batch)
@@ -65,7 +65,7 @@ func (c *controller) verify(ctx context.Context) {
 	services, batch := c.services(), time.Now()
 	workqueue.ParallelizeUntil(ctx, planWorkers, len(services), func(i int) {
 		service := c.current(cache.MetaObjectToName(services[i]))
-		if service != nil && c.duty(service) == serve && c.tracker.phaseOf(service) == unverified {
+		if service != nil && c.duty(service) == serve && c.tracker.stateOf(service).phase == unverified {
 			c.tracker.update(service, func(s *state) { s.readDue = time.Now().Add(c.env.Cloud.DriftPeriod) })
 			c.compare(ctx, service, c.candidates(), cloud.ReadPromptly, batch)
 		}
@@ -73,12 +73,30 @@ func (c *controller) verify(ctx context.Context) {
 	klog.InfoS("Verified load balancers", "services", len(services))
 }
 
+// checkDrift plans twice from the same inputs, from memory and afresh.
+// What differs from memory already, such as a renewed Secret, is no drift.
 func (c *controller) checkDrift(ctx context.Context, key cache.ObjectName) {
-	// What differs from memory already, such as a renewed Secret, is no drift.
-	from := c.candidates()
-	for _, reading := range []cloud.Reading{cloud.ReadRemembered, cloud.ReadIdly} {
-		if service := c.current(key); service != nil && c.duty(service) == serve && c.tracker.phaseOf(service) == settled {
-			c.compare(ctx, service, from, reading, time.Time{})
+	service := c.current(key)
+	if service == nil || c.duty(service) != serve {
+		return
+	}
+	before := c.tracker.stateOf(service)
+	undisturbed := func() bool {
+		now := c.tracker.stateOf(service)
+		return now.phase == settled && now.syncs == before.syncs
+	}
+	request := c.request(service, c.candidates())
+	request.Secret = readOnce(request.Secret)
+	for _, request.Reading = range []cloud.Reading{cloud.ReadRemembered, cloud.ReadIdly} {
+		if !undisturbed() {
+			return
+		}
+		if changes, differs := c.differs(ctx, request); differs {
+			if request.Reading == cloud.ReadIdly && len(changes) > 0 && undisturbed() {
+				c.env.Recorder.Event(service, v1.EventTypeWarning, "DriftDetected",
+					"The load balancer was changed outside the cluster. Repairing it: "+summarise(changes))
+			}
+			c.enqueue(service, time.Time{})
 		}
 	}
 }
@@ -87,19 +105,22 @@ func (c *controller) checkDrift(ctx context.Context, key cache.ObjectName) {
 func (c *controller) compare(ctx context.Context, service *v1.Service, from candidates, reading cloud.Reading, batch time.Time) {
 	request := c.request(service, from)
 	request.Reading, request.Batch = reading, batch
+	if _, differs := c.differs(ctx, request); differs {
+		c.enqueue(service, batch)
+	}
+}
+
+// differs reports whether a sync is due, with the changes that it would make to the cloud.
+func (c *controller) differs(ctx context.Context, request cloud.Request) ([]cloud.Change, bool) {
 	plan, err := c.env.Cloud.LoadBalancers.Plan(ctx, request)
 	if ctx.Err() != nil {
-		return
+		return nil, false
 	}
-	if err == nil && len(plan.Changes) == 0 && edited(service, func(s *v1.Service) { c.markHeld(s); applyResult(s, plan) }) == nil {
-		if c.tracker.settle(service) {
-			c.note(service, plan)
-		}
-		return
+	if err != nil || len(plan.Changes) > 0 || edited(request.Service, func(s *v1.Service) { c.markHeld(s); applyResult(s, plan) }) != nil {
+		return plan.Changes, true
 	}
-	if reading == cloud.ReadIdly && len(plan.Changes) > 0 && c.tracker.phaseOf(service) == settled {
-		c.env.Recorder.Event(service, v1.EventTypeWarning, "DriftDetected",
-			"The load balancer was changed outside the cluster. Repairing it: "+summarise(plan.Changes))
+	if c.tracker.settle(request.Service) {
+		c.note(request.Service, plan)
 	}
-	c.enqueue(service, batch)
+	return nil, false
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -70,6 +71,17 @@ func (c *controller) secret(ctx context.Context, namespace, name string) (*v1.Se
 		return refuse("could not be read: "+err.Error(), "nothing, if the API server recovers")
 	}
 	return secret, nil
+}
+
+type secretReader = func(ctx context.Context, name string) (*v1.Secret, error)
+
+// readOnce gives every later call for a Secret the first one's answer.
+func readOnce(read secretReader) secretReader {
+	var answers sync.Map
+	return func(ctx context.Context, name string) (*v1.Secret, error) {
+		answer, _ := answers.LoadOrStore(name, sync.OnceValues(func() (*v1.Secret, error) { return read(ctx, name) }))
+		return answer.(func() (*v1.Secret, error))()
+	}
 }
 
 func (c *controller) publisher(asking *v1.Service, address string) *v1.Service {

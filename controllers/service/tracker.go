@@ -28,6 +28,8 @@ type state struct {
 	key   cache.ObjectName
 	phase phase
 	batch time.Time
+	// syncs counts those that have ended.
+	syncs int
 	// readDue is when the drift check should next read its load balancer.
 	readDue time.Time
 	// written is our last write, kept until the informer has caught up with it.
@@ -81,14 +83,15 @@ func (t *tracker) forgetDeleted(exists func(cache.ObjectName, types.UID) bool) {
 	maps.DeleteFunc(t.states, func(uid types.UID, s *state) bool { return !exists(s.key, uid) })
 }
 
-func (t *tracker) phaseOf(service *v1.Service) (current phase) {
-	t.update(service, func(s *state) { current = s.phase })
+func (t *tracker) stateOf(service *v1.Service) (current state) {
+	t.update(service, func(s *state) { current = *s })
 	return current
 }
 
 // finish ends a sync. After an error the Service stays queued, for its retry.
 func (t *tracker) finish(service *v1.Service, err error) {
 	t.update(service, func(s *state) {
+		s.syncs++
 		if err != nil {
 			s.phase = queued
 		} else if s.phase == syncing {
