@@ -44,9 +44,17 @@ func TestHelmInstallsUpgradesAndUninstallsEachMode(t *testing.T) {
 	e.AddNamespace("team-a")
 	for mode, values := range modes {
 		helmUp(e, "default", "deploy/chart", "the-first-token", values)
-		in := helmUp(e, "default", "deploy/chart", e.Sim.Token(), values)
+		smallest := []string{"nodebalancers:read_write"}
+		if mode == "full" {
+			smallest = append(smallest, "linodes:read_only")
+		}
+		in := helmUp(e, "default", "deploy/chart", e.Sim.Owner().AddToken(smallest...), values)
 
 		ccm := in.StartAsPod()
+		if mode == "full" {
+			joined := e.Register(e.AddLinode("joined"))
+			e.DeleteNode(e.WaitInitialised(joined.Node))
+		}
 		web := e.AddService(mode, h.InNamespace("team-a"))
 		e.WaitBackends(web, worker.PrivateIPv4)
 		for _, probe := range []*corev1.Probe{in.Pod.Containers[0].LivenessProbe, in.Pod.Containers[0].ReadinessProbe} {

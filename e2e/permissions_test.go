@@ -21,6 +21,7 @@ func TestEveryGrantIsUsed(t *testing.T) {
 	e := newEnv(t)
 	// A client that can stream a list still needs the verb on servers that cannot.
 	e.Vars["KUBE_FEATURE_WatchListClient"] = "false"
+	e.UseToken(e.Sim.Owner().AddToken("linodes:read_write", "nodebalancers:read_write", "events:read_only", "ips:read_only"))
 	subnet := e.Sim.AddVPC(linodetest.VPC{Label: "prod", Subnets: []linodetest.Subnet{{Label: "default", IPv4: "10.0.0.0/16"}}}).Subnets[0]
 	worker := e.Register(e.Sim.AddLinode(linodetest.Linode{Label: "worker", PrivateIPv4: linodetest.Auto, VPC: &linodetest.VPCInterface{SubnetID: subnet.ID}}))
 	off, deleted := e.AddWorker("off", h.NotReady), e.AddWorker("deleted", h.NotReady)
@@ -46,6 +47,9 @@ func TestEveryGrantIsUsed(t *testing.T) {
 	}
 	e.WaitInitialised(worker.Node)
 	e.WaitNodeBalancer(web)
+	e.Until("a route is written", func() bool {
+		return e.Sim.Count(linodetest.Match{Path: linodeCalls.Path, Writes: true, Status: http.StatusOK}) > 0
+	})
 	e.UpdateService(web, h.Ports(8080))
 	e.UpdateNode(worker.Node, func(node *corev1.Node) { delete(node.Labels, corev1.LabelInstanceTypeStable) })
 
