@@ -170,7 +170,7 @@ func TestKeysWithNoEffectAreServedAsIfAbsent(t *testing.T) {
 		"LINODE_REGION":                {"region": "eu-west"},
 		"did you mean throttle?":       {"throtle": "5"},
 		"did you mean port-80?":        {"port80": `{"protocol": "http"}`},
-		"did you mean protocol?":       {"port-80": `{"protocl": "http"}`},
+		"did you mean protocol?":       {"port-80": `{"protokol": "http"}`},
 		"the Service has no port 8080": {"port-8080": `{"protocol": "http"}`},
 		"its protocol is not https":    {"port-443": `{"tls-secret-name": "tls"}`},
 		"is taken as 0":                {"throttle": "-3"},
