@@ -35,7 +35,7 @@ demo: build ## Watch the binary work on a local control plane; KEEP=1 leaves it 
 	$(STATIC) go run ./e2e/cmd/demo --binary bin/linode-ccm $(if $(KEEP),--keep) $(if $(VPC),--vpc)
 
 bench: build ## Measure calls, time and memory; SIZE=usual, nodes or services; BINARY= is the baseline; PROFILE= is a directory
-	$(STATIC) go run ./e2e/cmd/bench --binary bin/linode-ccm --size "$(or $(SIZE),usual)" --baseline "$(BINARY)" --profile "$(PROFILE)"
+	$(STATIC) go run ./e2e/cmd/bench --binary bin/linode-ccm --size "$(or $(SIZE),usual)" --baseline "$(BINARY)" --profile "$(PROFILE)" --skip '$(value SKIP)'
 
 soak: ## Run random changes and faults, then check the outcome; SEED= replays them, and STEPS= is how many
 	SOAK_SEED=$(or $(SEED),$$(date +%s)) SOAK_STEPS=$(or $(STEPS),2000) go test -race -vet=off -count=1 -timeout=0 -v -run '^TestSoak$$' ./e2e

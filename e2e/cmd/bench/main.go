@@ -4,11 +4,13 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mooring-ccm/mooring/e2e/internal/fleet"
 	"github.com/mooring-ccm/mooring/e2e/internal/harness"
@@ -27,14 +29,15 @@ func main() {
 	baseline := flag.String("baseline", "", "another Linode controller to compare with, instead of the same binary at upstream's defaults")
 	size := flag.String("size", "usual", "usual (50 Nodes, 100 Services), nodes (500, 100) or services (50, 1,000)")
 	profile := flag.String("profile", "", "a directory for CPU and heap profiles; taking them costs time and memory")
+	skip := flag.String("skip", "", "a regular expression for the names of phases to leave out; the first two always run")
 	flag.Parse()
-	if err := run(*binary, *baseline, *size, *profile); err != nil {
+	if err := run(*binary, *baseline, *size, *profile, *skip); err != nil {
 		fmt.Fprintln(os.Stderr, "The benchmark failed:", err)
 		os.Exit(1)
 	}
 }
 
-func run(binary, other, sizeName, profiles string) error {
+func run(binary, other, sizeName, profiles, skip string) error {
 	size, known := map[string]scale{
 		"usual":    {fleet.Size{Nodes: 50, Services: 100}, 70, 0.1},
 		"nodes":    {fleet.Size{Nodes: 500, Services: 100}, 200, 0.5},
@@ -43,6 +46,12 @@ func run(binary, other, sizeName, profiles string) error {
 	if !known {
 		return fmt.Errorf("the size is %q: use usual, nodes or services", sizeName)
 	}
+	skipped, err := regexp.Compile(cmp.Or(skip, "^$"))
+	if err != nil {
+		return err
+	}
+	phases := size.Phases()
+	phases = append(phases[:2], slices.DeleteFunc(phases[2:], func(phase fleet.Phase) bool { return skipped.MatchString(phase.Name) })...)
 	ours, err := harness.NewSuite(binary)
 	if err != nil {
 		return err
@@ -60,30 +69,29 @@ func run(binary, other, sizeName, profiles string) error {
 
 	fmt.Printf("%d Nodes and %d Services of two ports; the baseline is %s\n", size.Nodes, size.Services, cmp.Or(other, "this binary with one worker and 20 QPS"))
 	r := report{scale: size}
-	var baselineDone chan error
+	baseline := sync.OnceValue(func() error { return runBaseline(theirs, other != "", phases, &r) })
 	err = harness.Run(func(t harness.T) {
 		b := newBench(t, ours, size.Size, "linode-ccm")
 		b.startOurs(profiles)
-		for _, phase := range size.Phases() {
+		for _, phase := range phases {
 			if phase.Verifies {
 				// The rest of this run mostly waits for rate limits, so the baseline can have the machine meanwhile.
-				baselineDone = make(chan error, 1)
-				go func() { baselineDone <- runBaseline(theirs, other != "", &r) }()
+				go baseline() //nolint:errcheck // The call below gets the outcome.
 			}
 			r.rows = append(r.rows, b.measure(phase))
 		}
 		r.idle = b.idle()
 	})
-	if baselineDone != nil {
-		err = errors.Join(err, <-baselineDone)
-	}
 	if err != nil {
+		return err
+	}
+	if err := baseline(); err != nil {
 		return err
 	}
 	return r.print(os.Stdout)
 }
 
-func runBaseline(suite *harness.Suite, foreign bool, r *report) error {
+func runBaseline(suite *harness.Suite, foreign bool, phases []fleet.Phase, r *report) error {
 	return harness.Run(func(t harness.T) {
 		b := newBench(t, suite, r.Size, "baseline")
 		if foreign {
@@ -91,7 +99,7 @@ func runBaseline(suite *harness.Suite, foreign bool, r *report) error {
 		} else {
 			b.startOurs("", "--concurrent-service-syncs=1", "--concurrent-node-syncs=1", "--kube-api-qps=20", "--kube-api-burst=30")
 		}
-		for _, phase := range r.Phases() {
+		for _, phase := range phases {
 			if phase.Compared {
 				r.baseline = append(r.baseline, b.measure(phase))
 			}
