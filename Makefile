@@ -34,7 +34,7 @@ lint: ## Lint the code, its tests, the chart and the workflows
 demo: build ## Watch the binary work on a local control plane; KEEP=1 leaves it running, VPC=1 puts it in a VPC
 	$(STATIC) go run ./e2e/cmd/demo --binary bin/linode-ccm $(if $(KEEP),--keep) $(if $(VPC),--vpc)
 
-bench: build ## Measure calls, time and memory; SIZE=usual, nodes or services; BINARY= is the baseline; PROFILE= is a directory
+bench: build ## Measure calls, time and memory; SIZE=usual, nodes or services; BINARY= is the baseline; PROFILE= is a directory; SKIP= matches phases
 	$(STATIC) go run ./e2e/cmd/bench --binary bin/linode-ccm --size "$(or $(SIZE),usual)" --baseline "$(BINARY)" --profile "$(PROFILE)" --skip '$(value SKIP)'
 
 soak: ## Run random changes and faults, then check the outcome; SEED= replays them, and STEPS= is how many

@@ -1,0 +1,77 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
+	"github.com/mooring-ccm/mooring/e2e/internal/fleet"
+	h "github.com/mooring-ccm/mooring/e2e/internal/harness"
+)
+
+// The benchmark's phases, at a small size. In the restart, the verification's reads are held until a new Service has its address.
+func TestCallsStayNearTheFloor(t *testing.T) {
+	f := fleet.New(t, newEnv(t), fleet.Size{Nodes: 5, Services: 20})
+	f.Untimed = true
+	// No time-driven read may fall into a phase.
+	f.Vars["LINODE_INSTANCE_CACHE_TTL"] = "3600"
+	f.CCM = f.Start("--nodebalancer-resync-period=0")
+	for _, phase := range f.Phases() {
+		result := f.Run(phase)
+		assert.Empty(t, phase.Misses(result), phase.Name)
+		for operation, floor := range phase.Floor {
+			if floor > 1 {
+				assert.Equal(t, floor, result.ByOperation()[operation], "%s: %s", phase.Name, operation)
+			}
+		}
+	}
+	assert.Zero(t, f.Sim.Reloads())
+}
+
+func TestEverythingConvergesUnderATightOrSharedLimit(t *testing.T) {
+	e := newEnv(t)
+	limits := linodetest.RateLimits{Window: time.Second, Paginated: 50, Other: 80}
+	e.Sim.SetRateLimits(limits)
+	ips := []string{e.AddWorker("first").PrivateIPv4}
+	e.Start()
+	var services []*corev1.Service
+	for i := range 8 {
+		services = append(services, e.AddService(fmt.Sprint("web-", i), h.Ports(80, 443)))
+	}
+	converge := func() {
+		for _, service := range services {
+			e.WaitBackends(service, ips...)
+		}
+	}
+	join := func(name string) (throttled int) {
+		e.Sim.ResetLog()
+		ips = append(ips, e.AddWorker(name).PrivateIPv4)
+		converge()
+		return e.Sim.Count(linodetest.Match{Status: http.StatusTooManyRequests, Token: e.Sim.Token()})
+	}
+	converge()
+
+	limits.Paginated, limits.Other = limits.Paginated/10, limits.Other/10
+	e.Sim.SetRateLimits(limits)
+	join("after-the-cut")
+	assert.Zero(t, join("once-it-is-known"))
+
+	// Another client of the same user takes half of each limit: ahead of each of our calls it sends one like it, with no body.
+	other, url := e.Sim.Owner().AddToken(), e.Vars["LINODE_URL"]
+	rival := e.Sim.Inject(linodetest.Match{Token: e.Sim.Token()}, linodetest.Before(func(ours linodetest.Request) {
+		request, _ := http.NewRequestWithContext(e.Ctx, ours.Method, url+"/v4"+ours.Path, nil)
+		request.Header.Set("Authorization", "Bearer "+other)
+		if response, err := http.DefaultClient.Do(request); err == nil {
+			response.Body.Close()
+		}
+	}))
+	assert.Positive(t, join("shared"), "the other client should have been felt")
+	rival.Remove()
+	assert.Zero(t, join("alone-again"))
+	assert.Len(t, e.Sim.NodeBalancers(), len(services))
+}
