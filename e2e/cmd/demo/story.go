@@ -29,9 +29,11 @@ func (s *story) tell() {
 		{"Linode Nodes are initialised", s.initialiseNodes},
 		{"Another provider's Node is left alone", s.joinForeignNode},
 		{"A Service that cannot be served is explained", s.explainService},
+		{"doctor sees the same from outside", s.runDoctor},
 		{"It is served once its Linodes have private IPs", s.serveService},
 		{"A revoked token deletes nothing", s.revokeToken},
 		{"A deleted Linode's Node is removed, on proof", s.deleteLinode},
+		{"plan shows what a change would do", s.runPlan},
 	})
 }
 
