@@ -52,11 +52,12 @@ func group(reason, lead string, verdicts []Verdict) cloud.Problem {
 	causes, fixes := []string{lead}, []string{}
 	for _, fault := range faults {
 		causes = append(causes, fmt.Sprintf("Node %s: %s", words.Some(names[fault]), fault.Cause))
-		if !slices.Contains(fixes, fault.Fix) {
-			fixes = append(fixes, fault.Fix)
+		if len(faults) > 1 {
+			fault.Fix = "for " + words.Some(names[fault]) + ", " + fault.Fix
 		}
+		fixes = append(fixes, fault.Fix)
 	}
-	return cloud.Problem{Reason: reason, Cause: strings.Join(causes, ". "), Fix: strings.Join(fixes, "; ")}
+	return cloud.Problem{Reason: reason, Cause: strings.Join(causes, ". "), Fix: strings.Join(fixes, "; and ")}
 }
 
 // Overlaps warns of pod and Service ranges that cover the addresses that NodeBalancers
