@@ -52,16 +52,17 @@ type Cloud struct {
 	// DriftPeriod is how often every load balancer is read afresh. Zero means never.
 	DriftPeriod time.Duration
 
+	Routes Routes
+	// PodNetwork may be nil where only Nodes and Services limit pod ranges.
+	PodNetwork PodNetwork
+
 	// Examiner serves the doctor command.
 	Examiner Examiner
 
 	// Start is for a provider that calls the Kubernetes API itself. It runs once this process
 	// leads, before any controller, and ctx ends with the lead. An error ends the process.
 	// Subcommands never call it, since they must write nothing.
-	Start  func(ctx context.Context, kubeconfig *rest.Config) error
-	Routes Routes
-	// PodNetwork may be nil where only Nodes and Services limit pod ranges.
-	PodNetwork PodNetwork
+	Start func(ctx context.Context, kubeconfig *rest.Config) error
 
 	// Watch runs while this process leads, and reports problems that concern no
 	// single Node or Service, such as credentials that have expired.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"strings"
 
 	"github.com/linode/linodego/v2"
@@ -29,20 +30,50 @@ type link struct {
 func (p *pass) readLinks(ctx context.Context) (links, error) {
 	concerned := p.config.VPC.Enabled || p.spec.Frontend != spec.Place{} || p.have.hasMember(func(m member) bool { return m.inVPC })
 	if p.record.Links == nil && concerned {
-		rows, err := p.client.VPCLinks(ctx, p.have.id)
+		found, err := p.linksOf(ctx, p.have.id)
 		if err != nil {
-			return links{}, api.Explain(err, "The VPC settings of NodeBalancer %d cannot be read", p.have.id)
+			return links{}, err
 		}
-		p.record.Links = &links{}
-		for _, row := range rows {
-			side := &p.record.Links.Backend
-			if row.Purpose == "frontend" {
-				side = &p.record.Links.Frontend
-			}
-			*side = link{row.SubnetID, row.IPv4Range, row.IPv6Range}
-		}
+		p.record.Links = &found
 	}
 	return *cmp.Or(p.record.Links, &links{}), nil
+}
+
+func (p *pass) linksOf(ctx context.Context, balancer int) (found links, err error) {
+	rows, err := p.client.VPCLinks(ctx, balancer)
+	if err != nil {
+		return found, api.Explain(err, "The VPC settings of NodeBalancer %d cannot be read", balancer)
+	}
+	for _, row := range rows {
+		side := &found.Backend
+		if row.Purpose == "frontend" {
+			side = &found.Frontend
+		}
+		*side = link{row.SubnetID, row.IPv4Range, row.IPv6Range}
+	}
+	return found, nil
+}
+
+// inFrontendSubnet drops the NodeBalancers that have the status's private address in another VPC than the Service's.
+func (p *pass) inFrontendSubnet(ctx context.Context, matches []header) ([]header, error) {
+	var kept []header
+	for _, h := range matches {
+		if addr, err := netip.ParseAddr(h.ipv4); err == nil && addr.IsPrivate() && p.spec.Frontend != (spec.Place{}) {
+			asked, err := p.frontendSite(ctx)
+			if err != nil {
+				return nil, api.Explain(err, "The frontend's subnet cannot be found")
+			}
+			actual, err := p.linksOf(ctx, h.id)
+			if err != nil {
+				return nil, err
+			}
+			if actual.Frontend.Subnet != asked.SubnetID {
+				continue
+			}
+		}
+		kept = append(kept, h)
+	}
+	return kept, nil
 }
 
 // placeExisting follows the NodeBalancer as it is, and warns where the Service now asks for something else.

@@ -179,11 +179,14 @@ func (p *pass) findPublished(ctx context.Context) (*header, error) {
 	if marked := first(matches, p.holds); marked != nil {
 		return marked, nil
 	}
+	if matches, err = p.inFrontendSubnet(ctx, matches); err != nil {
+		return nil, err
+	}
 	if len(matches) == 1 {
 		return &matches[0], nil
 	}
 	if len(matches) > 1 {
-		return nil, refuse("NodeBalancerAmbiguous", "name the right one in the nodebalancer-id annotation",
+		return nil, refuse("NodeBalancerAmbiguous", "name the subnet of the right one in the frontend-subnet-id annotation",
 			"NodeBalancers %d and %d both have the address %s of the Service's status", matches[0].id, matches[1].id, shown.IP)
 	}
 	return nil, cloud.Problem{
