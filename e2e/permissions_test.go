@@ -138,8 +138,9 @@ func TestTLSSecretsAreReadOnlyWhereAllowed(t *testing.T) {
 	e.WaitWarning(blog, "", "--tls-secret-namespaces")
 	assert.Empty(t, e.Audit().On("secrets").Where(func(r h.Request) bool { return r.Namespace != "shop" }))
 	ccm.WaitLog("Linode API", "POST", "ssl_key", "REDACTED")
-	assert.True(t, regexp.MustCompile(`kind\W+Service\b`).MatchString(ccm.Log()), "client-go logs bodies at this level")
-	assert.False(t, regexp.MustCompile(`kind\W+Secret\b`).MatchString(ccm.Log()), "but not a Secret's")
+	ccm.WaitMetric("mooring_linode_token_valid")
+	ccm.WaitLog("Request", "/services") // client-go logs its requests at this level
+	assert.False(t, regexp.MustCompile(`kind\W+(Secret|TokenReview)\b`).MatchString(ccm.Log()), "but no body that holds a key or a token")
 }
 
 func TestNeverReadyOnACacheThatCannotSync(t *testing.T) {

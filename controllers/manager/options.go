@@ -99,6 +99,16 @@ func (o *options) addFlags() {
 	}
 }
 
+// startLogging stops short of the level at which client-go logs bodies, which hold keys and scrapers' tokens.
+func (o *options) startLogging() error {
+	const mostVerbose = 7
+	o.logging.Verbosity = min(o.logging.Verbosity, mostVerbose)
+	for i := range o.logging.VModule {
+		o.logging.VModule[i].Verbosity = min(o.logging.VModule[i].Verbosity, mostVerbose)
+	}
+	return logsapi.ValidateAndApply(o.logging, utilfeature.DefaultFeatureGate)
+}
+
 // resolve checks the flags, without contacting anything, and returns what they ask to run.
 func (o *options) resolve() (controllers.Settings, []choice, error) {
 	settings, err := o.settings()

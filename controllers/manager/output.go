@@ -8,8 +8,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	utilfeature "k8s.io/apiserver/pkg/util/feature"
-	logsapi "k8s.io/component-base/logs/api/v1"
 	"k8s.io/klog/v2"
 
 	"github.com/mooring-ccm/mooring/controllers/internal/report"
@@ -26,7 +24,7 @@ func (o *options) reporting(command *cobra.Command, produce func(context.Context
 		if chosen != "text" && chosen != "json" {
 			return fmt.Errorf("--output is %q: use text or json", *format)
 		}
-		if err := logsapi.ValidateAndApply(o.logging, utilfeature.DefaultFeatureGate); err != nil {
+		if err := o.startLogging(); err != nil {
 			return err
 		}
 		if !o.flags.Changed("v") {

@@ -14,14 +14,12 @@ import (
 	"golang.org/x/sync/errgroup"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
-	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/cloud-provider/app/config"
-	logsapi "k8s.io/component-base/logs/api/v1"
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 
@@ -31,7 +29,7 @@ import (
 
 // run is the program's life: check the configuration and the permissions, then operate for as long as they hold.
 func (o *options) run(ctx context.Context) error {
-	if err := logsapi.ValidateAndApply(o.logging, utilfeature.DefaultFeatureGate); err != nil {
+	if err := o.startLogging(); err != nil {
 		return err
 	}
 	// Nearly all that is allocated is garbage within one sync, and little is live, so collecting early is cheap.

@@ -60,7 +60,7 @@ func (c *controller) secret(ctx context.Context, namespace, name string) (*v1.Se
 	case c.env.Denied("secrets", namespace):
 		return refuse("may not be read", grant)
 	}
-	// With no logger, because from -v=8 client-go would log the key.
+	// With no logger, because /debug/flags/v can raise the level to where client-go would log the key.
 	secret, err := c.env.Client.CoreV1().Secrets(namespace).Get(klog.NewContext(ctx, klog.Logger{}), name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
