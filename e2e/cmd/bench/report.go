@@ -46,6 +46,9 @@ func (r report) print(out io.Writer) error {
 		fmt.Sprintf("%s: the busiest operation, %s, used %.1f%% of its rate limit", r.idle.Name, operation, 100*share),
 		"IDs unread: no reply to a create or a rebuild gives them, so the floor includes the reads, and there is no target for time",
 		"kube writes leave out the renewals of the lease")
+	if r.Nodes >= 500 {
+		notes = append(notes, "once there are more than 500 Nodes a port's backends take two pages, and the floors and limits above include the second")
+	}
 	misses = append(misses, about(r.idle, r.idleMisses())...)
 	if err := table.Flush(); err != nil {
 		return err

@@ -3,6 +3,7 @@ package fleet
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -59,6 +60,8 @@ func (s Size) Phases() []Phase {
 		return f.awaitBackends()
 	}
 	oneChange := ports*11/10 + 10
+	// A page holds 500 backends, so past that many Nodes each port takes further reads, on top of every target.
+	further := func(nodes int) int { return ports * ((nodes - 1) / 500) }
 	return []Phase{{
 		Name: "Nodes register", Floor: map[string]int{listLinodes: 1}, MostCalls: 10 + n/10, Speedup: 2, Compared: true,
 		change: registerNodes,
@@ -75,13 +78,16 @@ func (s Size) Phases() []Phase {
 		Name: "a Node leaves", Floor: map[string]int{removeBackend: ports}, MostCalls: oneChange, Speedup: 5, Compared: true,
 		change: leave,
 	}, {
-		Name: "20 Nodes join, IDs unread", Floor: map[string]int{listBackends: ports, rebuildPort: ports}, MostCalls: 6 * services,
-		held: listLinodes, change: join(20, time.Second),
+		Name: "20 Nodes join, IDs unread", Floor: map[string]int{listBackends: ports + further(n+1), rebuildPort: ports},
+		MostCalls: 6*services + further(n+1),
+		held:      listLinodes, change: join(20, time.Second),
 	}, {
-		Name: "a Node leaves, IDs unread", Floor: map[string]int{listBackends: ports, removeBackend: ports}, MostCalls: oneChange + ports*11/10,
-		change: leave,
+		Name: "a Node leaves, IDs unread", Floor: map[string]int{listBackends: ports + further(n+21), removeBackend: ports},
+		MostCalls: oneChange + ports*11/10 + further(n+21),
+		change:    leave,
 	}, {
-		Name: "restart", Floor: map[string]int{listPorts: services, listBackends: ports}, MostCalls: services*31/10 + 20, Verifies: true,
+		Name: "restart", Floor: map[string]int{listPorts: services, listBackends: ports + further(n+20)},
+		MostCalls: services*31/10 + 20 + further(n+20), Verifies: true,
 		held: listBackends, change: restart,
 	}}
 }
@@ -108,16 +114,20 @@ func createServices(f *Fleet, _ *Result) func() {
 // restart ends when every port's backends have been read. One Service is made as soon as that has begun.
 func restart(f *Fleet, result *Result) func() {
 	var ports []string
+	lastPage := fmt.Sprintf("?page=%d", 1+(len(f.members)-1)/500)
 	for _, balancer := range f.Sim.NodeBalancers() {
 		for _, config := range balancer.Configs {
-			ports = append(ports, fmt.Sprintf("/nodebalancers/%d/configs/%d/nodes", balancer.ID, config.ID))
+			ports = append(ports, fmt.Sprintf("/nodebalancers/%d/configs/%d/nodes", balancer.ID, config.ID)+lastPage)
 		}
 	}
 	f.AddNamespace(probe)
 	f.CCM.Stop()
 	f.Drain()
 	var read sync.Map
-	reads := f.Sim.Inject(linodetest.Match{Operation: listBackends}, linodetest.After(func(r linodetest.Request) { read.Store(r.Path, true) }))
+	reads := f.Sim.Inject(linodetest.Match{Operation: listBackends}, linodetest.After(func(r linodetest.Request) {
+		page, _, _ := strings.Cut(r.Query, "&")
+		read.Store(r.Path+"?"+page, true)
+	}))
 	f.CCM = f.CCM.Restart()
 	f.Until("the verification has begun", func() bool { return f.Sim.Count(linodetest.Match{Operation: listBackends}) > 0 })
 
