@@ -70,6 +70,10 @@ func (o *options) run(ctx context.Context) error {
 		lost <- access.watch(ctx)
 	}()
 	err = o.operate(ctx, env, chosen, upstream, access)
+	if ctx.Err() != nil {
+		// A loop that was still starting fails when its informers stop, which is no failure of the program.
+		err = nil
+	}
 	end()
 	return errors.Join(err, <-lost)
 }
