@@ -124,7 +124,11 @@ func (f *Fleet) settle() {
 // many minutes, so it gives up only when nothing has been written to the Linode API for too long.
 func (f *Fleet) each(n int, claim string, holds func(i int) bool) {
 	f.t.Helper()
-	const patience = 150 * time.Second
+	patience := 150 * time.Second
+	if f.Untimed {
+		// Less than the controller's time-out, which would free whatever waits behind a held request.
+		patience = time.Minute
+	}
 	for i := range n {
 		deadline, writes := time.Now().Add(patience), -1
 		for !holds(i) {
