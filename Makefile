@@ -5,7 +5,8 @@ ARCHES := amd64 arm64
 IMAGE :=
 
 # The release build and the linters share these settings, and so one build cache.
-STATIC := CGO_ENABLED=0 GOFLAGS="-trimpath -buildvcs=false"
+# grpcnotrace drops gRPC's HTML templates, with which the linker would keep every unused method.
+STATIC := CGO_ENABLED=0 GOFLAGS="-trimpath -buildvcs=false -tags=grpcnotrace"
 
 .PHONY: bench soak build dist generate test lint demo clean help
 

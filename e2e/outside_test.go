@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"debug/elf"
 	"fmt"
 	"os"
@@ -97,6 +98,10 @@ func TestBinaryFromACloneAndFromItsPackage(t *testing.T) {
 	require.NoError(t, err)
 	defer packaged.Close()
 	assert.Nil(t, packaged.Section(".interp"), "the binary is static")
+	functions, err := packaged.Section(".gopclntab").Data()
+	require.NoError(t, err)
+	assert.False(t, bytes.Contains(functions, []byte("text/template.(*state).evalField")),
+		"a reachable template makes the linker keep every method, which breaks the memory target")
 
 	installed := filepath.Join(t.TempDir(), "linode-ccm")
 	e.Must(os.Rename(filepath.Join(clone, "bin", "linode-ccm"), installed))

@@ -62,12 +62,17 @@ func (o *options) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           o.program.Name,
 		Short:         fmt.Sprintf("The Kubernetes cloud-controller-manager for %s", o.program.Provider.Name()),
-		Version:       o.program.Version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
-		RunE:          func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			// Not cobra's own: giving that a format links in text/template, at the cost that newMux explains.
+			if o.version {
+				_, err := fmt.Fprintln(command.OutOrStdout(), o.program.Name, o.program.Version)
+				return err
+			}
+			return o.run(command.Context())
+		},
 	}
-	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
 	root.Flags().AddFlagSet(o.flags)
 	standardHelp := root.HelpFunc()
 	root.SetHelpFunc(func(command *cobra.Command, args []string) {

@@ -27,6 +27,7 @@ type options struct {
 	upstream *upstreamoptions.CloudControllerManagerOptions
 	logging  *logs.Options
 	switches switches
+	version  bool
 
 	namespaces, excludedNamespaces []string
 	serviceRanges                  string
@@ -91,7 +92,7 @@ func (o *options) addFlags() {
 		o.sections.FlagSet(name).AddFlagSet(inherited.FlagSets[name])
 	}
 	global := o.sections.FlagSet("global")
-	global.Bool("version", false, "Print the version and exit.")
+	global.BoolVar(&o.version, "version", false, "Print the version and exit.")
 	logsapi.AddFlags(o.logging, global)
 	globalflag.AddGlobalFlags(global, o.program.Name, logs.SkipLoggingConfigurationFlags())
 	for _, name := range o.sections.Order {

@@ -3,12 +3,16 @@ package manager
 import (
 	"context"
 	"net/http"
+	"runtime"
 
 	"k8s.io/apiserver/pkg/authorization/path"
 	"k8s.io/apiserver/pkg/server/healthz"
+	"k8s.io/apiserver/pkg/server/mux"
+	"k8s.io/apiserver/pkg/server/routes"
 	"k8s.io/cloud-provider/app/config"
+	componentconfig "k8s.io/component-base/config"
+	"k8s.io/component-base/metrics/legacyregistry"
 	upstreamapp "k8s.io/controller-manager/app"
-	controllerhealthz "k8s.io/controller-manager/pkg/healthz"
 	"k8s.io/klog/v2"
 )
 
@@ -18,7 +22,8 @@ func (o *options) serve(ctx context.Context, upstream *config.Config, election *
 	if upstream.SecureServing == nil {
 		return nil
 	}
-	mux := upstreamapp.NewBaseHandler(&upstream.ComponentConfig.Generic.Debugging, controllerhealthz.NewMutableHealthzHandler(election.watchdog))
+	mux := newMux(upstream.ComponentConfig.Generic.Debugging)
+	healthz.InstallHandler(mux, election.watchdog)
 	healthz.InstallLivezHandler(mux, election.watchdog)
 	healthz.InstallReadyzHandler(mux, healthz.NamedCheck("caches", caches.ready), healthz.NamedCheck("permissions", access.ready))
 	handler, err := o.guard(ctx, mux, upstream, access)
@@ -47,4 +52,18 @@ func (o *options) guard(ctx context.Context, mux http.Handler, upstream *config.
 		request.Header.Del("Authorization")
 		chain.ServeHTTP(w, request)
 	}), nil
+}
+
+// newMux leaves out upstream's /debug/flags. Its HTML template would make the linker keep
+// every exported method in the program, which makes the binary, and so its resident pages, two thirds larger.
+func newMux(debugging componentconfig.DebuggingConfiguration) *mux.PathRecorderMux {
+	paths := mux.NewPathRecorderMux("controller-manager")
+	paths.Handle("/metrics", legacyregistry.Handler())
+	if debugging.EnableProfiling {
+		routes.Profiling{}.Install(paths)
+		if debugging.EnableContentionProfiling {
+			runtime.SetBlockProfileRate(1)
+		}
+	}
+	return paths
 }

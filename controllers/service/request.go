@@ -9,7 +9,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/klog/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
@@ -60,8 +59,7 @@ func (c *controller) secret(ctx context.Context, namespace, name string) (*v1.Se
 	case c.env.Denied("secrets", namespace):
 		return refuse("may not be read", grant)
 	}
-	// With no logger, because /debug/flags/v can raise the level to where client-go would log the key.
-	secret, err := c.env.Client.CoreV1().Secrets(namespace).Get(klog.NewContext(ctx, klog.Logger{}), name, metav1.GetOptions{})
+	secret, err := c.env.Client.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return refuse("does not exist", "create it with tls.crt and tls.key, or correct its name")
