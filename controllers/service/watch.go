@@ -81,5 +81,12 @@ func (c *controller) serviceDeleted(object any) {
 func sameAsBackend(a, b *v1.Node) bool {
 	return a.Spec.ProviderID == b.Spec.ProviderID && view.Exclusion(a) == view.Exclusion(b) &&
 		slices.Equal(a.Status.Addresses, b.Status.Addresses) && slices.Equal(a.Spec.PodCIDRs, b.Spec.PodCIDRs) &&
-		maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations)
+		maps.Equal(a.Labels, b.Labels) && maps.Equal(withoutWitness(a), withoutWitness(b))
+}
+
+// A new user's token rewrites every witness, which must not send every unverified Service to the front of the queue.
+func withoutWitness(node *v1.Node) map[string]string {
+	annotations := maps.Clone(node.Annotations)
+	delete(annotations, view.WitnessAnnotation)
+	return annotations
 }

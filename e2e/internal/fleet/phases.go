@@ -121,6 +121,12 @@ func restart(f *Fleet, result *Result) func() {
 		}
 	}
 	f.AddNamespace(probe)
+	// What the last phases left to write to new Nodes is not the restart's doing.
+	f.each(len(f.members), "each Node is annotated", func(i int) bool {
+		node, err := f.nodes.Get(f.members[i].Label)
+		return err == nil && node.Annotations["mooring-ccm.github.io/instance-witness"] != "" && node.Annotations["node.k8s.linode.com/private-ip"] != "" &&
+			len(h.Addresses(node, "Hostname")) > 0
+	})
 	f.CCM.Stop()
 	f.Drain()
 	var read sync.Map
