@@ -48,7 +48,7 @@ func (in *Install) Start(args ...string) *CCM {
 func (in *Install) start(args []string, vars map[string]string) *CCM {
 	e := in.env
 	e.t.Helper()
-	port, err := freePort()
+	port, err := e.suite.freePort()
 	e.Must(err)
 	cmd := e.command(vars, slices.Concat(in.Pod.Containers[0].Args, []string{
 		// What a pod would get from its surroundings.

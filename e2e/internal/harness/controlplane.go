@@ -52,7 +52,7 @@ func (s *Suite) startControlPlane() (_ *controlPlane, err error) {
 
 	var ports [3]string
 	for i := range ports {
-		if ports[i], err = freePort(); err != nil {
+		if ports[i], err = s.freePort(); err != nil {
 			return nil, err
 		}
 	}

@@ -75,11 +75,14 @@ func (p *process) tail() string {
 }
 
 // freePort picks from below the ephemeral range, where no outgoing connection
-// can take the port before the child binds it.
-func freePort() (string, error) {
+// can take the port before the child binds it. For the same reason it offers no port twice.
+func (s *Suite) freePort() (string, error) {
 	var err error
 	for range 100 {
 		port := strconv.Itoa(11000 + rand.IntN(19000))
+		if _, offered := s.ports.LoadOrStore(port, true); offered {
+			continue
+		}
 		var listener net.Listener
 		if listener, err = net.Listen("tcp", "127.0.0.1:"+port); err == nil {
 			return port, listener.Close()

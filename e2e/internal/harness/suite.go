@@ -16,6 +16,8 @@ type Suite struct {
 	binary string
 
 	starting sync.Mutex
+	// ports holds those that have been offered to children.
+	ports sync.Map
 
 	mu   sync.Mutex
 	idle []*controlPlane
