@@ -77,7 +77,7 @@ func (o *options) setup(env controllers.Environment) (controllers.Loop, error) {
 	d := o.describer(env)
 	return func(ctx context.Context) error {
 		keeper := newKeeper(d)
-		watched := &rememberingNodes{NodeInformer: d.nodes}
+		watched := &view.Tapped{NodeInformer: d.nodes}
 		config := env.Upstream
 		controller, err := upstreamnode.NewCloudNodeController(watched, env.Client,
 			upstream.Cloud{Name: env.Provider, Nodes: d}, config.NodeStatusUpdateFrequency.Duration,
@@ -88,7 +88,7 @@ func (o *options) setup(env controllers.Environment) (controllers.Loop, error) {
 		if err := keeper.start(ctx); err != nil {
 			return err
 		}
-		go watched.retryWaiting(ctx, config.NodeLifecycleController.NodeMonitorPeriod.Duration)
+		go retryWaiting(ctx, watched, config.NodeLifecycleController.NodeMonitorPeriod.Duration)
 		controller.RunWithContext(ctx, upstream.Metrics())
 		return nil
 	}, nil

@@ -10,9 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	coreinformers "k8s.io/client-go/informers/core/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/tools/cache"
 	cloudprovider "k8s.io/cloud-provider"
 
 	"github.com/mooring-ccm/mooring/cloud"
@@ -125,16 +123,8 @@ func (g *guard) DeleteRoute(ctx context.Context, _ string, route *cloudprovider.
 
 // shownNodes lists the Nodes of the current pass, each with only the ranges that need a route.
 type shownNodes struct {
-	coreinformers.NodeInformer
-	guard   *guard
-	handler cache.ResourceEventHandler
-}
-
-func (s *shownNodes) Informer() cache.SharedIndexInformer {
-	return view.Intercept(s.NodeInformer.Informer(), func(handler cache.ResourceEventHandler) cache.ResourceEventHandler {
-		s.handler = handler
-		return handler
-	})
+	view.Tapped
+	guard *guard
 }
 
 func (s *shownNodes) Lister() corelisters.NodeLister { return shownLister{s.guard.nodes, s.guard} }

@@ -14,6 +14,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/upstream"
+	"github.com/mooring-ccm/mooring/controllers/internal/view"
 )
 
 type options struct{ enabled bool }
@@ -68,7 +69,7 @@ func check(settings controllers.Settings) error {
 
 func setup(env controllers.Environment) (controllers.Loop, error) {
 	guard := newGuard(env)
-	nodes := &shownNodes{NodeInformer: env.Informers("").Core().V1().Nodes(), guard: guard}
+	nodes := &shownNodes{Tapped: view.Tapped{NodeInformer: env.Informers("").Core().V1().Nodes()}, guard: guard}
 	var cluster []*net.IPNet
 	for _, prefix := range env.PodRanges {
 		cluster = append(cluster, &net.IPNet{IP: prefix.Addr().AsSlice(), Mask: net.CIDRMask(prefix.Bits(), prefix.Addr().BitLen())})
@@ -80,9 +81,9 @@ func setup(env controllers.Environment) (controllers.Loop, error) {
 	}
 	return func(ctx context.Context) error {
 		period := shared.RouteReconciliationPeriod.Duration
-		if nodes.handler != nil {
+		if nodes.Handler != nil {
 			// Under its watch-based feature gate, upstream counts on an informer resync for retries.
-			go wait.UntilWithContext(ctx, func(context.Context) { nodes.handler.OnAdd(nil, false) }, period)
+			go wait.UntilWithContext(ctx, func(context.Context) { nodes.Handler.OnAdd(nil, false) }, period)
 		}
 		controller.Run(ctx, period, upstream.Metrics())
 		return nil

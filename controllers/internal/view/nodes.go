@@ -77,6 +77,20 @@ func Intercept(informer cache.SharedIndexInformer, wrap func(cache.ResourceEvent
 	return intercepted{informer, wrap}
 }
 
+// Tapped is a Node informer that keeps the handler that upstream registers, which is the only way into its queue.
+type Tapped struct {
+	coreinformers.NodeInformer
+	Handler cache.ResourceEventHandler
+}
+
+// Informer implements coreinformers.NodeInformer.
+func (t *Tapped) Informer() cache.SharedIndexInformer {
+	return Intercept(t.NodeInformer.Informer(), func(handler cache.ResourceEventHandler) cache.ResourceEventHandler {
+		t.Handler = handler
+		return handler
+	})
+}
+
 type intercepted struct {
 	cache.SharedIndexInformer
 	wrap func(cache.ResourceEventHandler) cache.ResourceEventHandler
