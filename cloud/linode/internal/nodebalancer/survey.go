@@ -66,11 +66,15 @@ func (m *Manager) LeftoverFirewalls(ctx context.Context, cluster cloud.ClusterSt
 	if err != nil {
 		return nil, api.Explain(err, "Firewalls cannot be listed")
 	}
+	named := map[int]bool{}
+	for _, service := range cluster.Services {
+		named[spec.Read(service, m.config.Defaults, false).FirewallID] = true
+	}
 	var leftovers []cloud.Leftover
 	for _, raw := range slices.DeleteFunc(all, isDeleted) {
 		generated := len(owners(raw.Tags)) > 0 || firewall.LooksGenerated(raw.Label, raw.Rules)
-		held := slices.ContainsFunc(cluster.Services, func(service *v1.Service) bool {
-			return slices.Contains(owners(raw.Tags), service.UID) || spec.Read(service, m.config.Defaults, false).FirewallID == raw.ID
+		held := named[raw.ID] || slices.ContainsFunc(cluster.Services, func(service *v1.Service) bool {
+			return slices.Contains(owners(raw.Tags), service.UID)
 		})
 		if !generated || held || !m.looksOurs(raw.Label, raw.Tags) {
 			continue
