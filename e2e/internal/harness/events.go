@@ -3,6 +3,7 @@ package harness
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,11 +42,14 @@ func (e *Env) waitEvent(about metav1.Object, eventType, reason string, parts []s
 	return found
 }
 
+// allEvents leaves out those of the API server's repair loops, which now and then take a new Service's address or port for unallocated.
 func (e *Env) allEvents() []corev1.Event {
 	e.t.Helper()
 	list, err := e.Kube.CoreV1().Events("").List(e.Ctx, metav1.ListOptions{})
 	e.Must(err)
-	return list.Items
+	return slices.DeleteFunc(list.Items, func(event corev1.Event) bool {
+		return strings.HasSuffix(event.ReportingController, "allocator-repair-controller")
+	})
 }
 
 func (e *Env) describeEvents() (text string) {
