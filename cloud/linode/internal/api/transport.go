@@ -75,8 +75,10 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		if attempt == attempts || blocked > longestThrottleWait || !passing(request.Method, failure) {
 			return nil, failure
 		}
-		if err := sleep(ctx, wait.Jitter(firstRetryDelay*time.Duration(attempt), 1)); err != nil {
-			return nil, err
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(wait.Jitter(firstRetryDelay*time.Duration(attempt), 1)):
 		}
 	}
 }
@@ -164,12 +166,3 @@ func operationOf(method, path string) string {
 }
 
 func trimSlashes(path string) string { return strings.Trim(path, "/") }
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(duration):
-		return nil
-	}
-}

@@ -46,7 +46,7 @@ func (p *pass) create(ctx context.Context, c change, want wanted) error {
 		p.noteUpload(opened, made.port.Certificate)
 	}
 	// The reply lacks the fingerprints. Left unread, they cost at most one more upload.
-	if len(p.record.Certificates) > 0 && p.readPorts(ctx) == nil {
+	if len(p.record.Certificates) > 0 && p.rereadPorts(ctx) == nil {
 		for _, made := range c.ports {
 			if opened := p.have.port(made.port.PortKey); opened != nil {
 				p.noteUpload(*opened, made.port.Certificate)

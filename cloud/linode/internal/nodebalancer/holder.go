@@ -16,11 +16,15 @@ import (
 
 func (p *pass) label() string { return labelFor(p.config.Prefix, p.request.Service.UID) }
 
-func (p *pass) holds(h header) bool { return slices.Contains(owners(h.tags), p.request.Service.UID) }
+func (p *pass) holds(h header) bool { return h.heldBy(p.request.Service) }
 
-// publishes reports whether the Service's status shows this NodeBalancer.
-func (p *pass) publishes(h header) bool {
-	return slices.ContainsFunc(p.request.Service.Status.LoadBalancer.Ingress, func(ingress v1.LoadBalancerIngress) bool {
+func (p *pass) publishes(h header) bool { return h.publishedBy(p.request.Service) }
+
+func (h header) heldBy(service *v1.Service) bool { return slices.Contains(owners(h.tags), service.UID) }
+
+// publishedBy reports whether the Service's status shows this NodeBalancer.
+func (h header) publishedBy(service *v1.Service) bool {
+	return slices.ContainsFunc(service.Status.LoadBalancer.Ingress, func(ingress v1.LoadBalancerIngress) bool {
 		if ingress.IP == "" {
 			return ingress.Hostname != "" && ingress.Hostname == h.hostname
 		}

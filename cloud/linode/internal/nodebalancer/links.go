@@ -141,7 +141,7 @@ func (p *pass) fixedSettings(ctx context.Context, fixed links, ipv6 bool) (warni
 		}
 	}
 	if !ipv6 {
-		asked, err := p.backendSite(ctx)
+		asked, err := p.backendSite(ctx, p.spec)
 		compare("backend network", "outside any VPC", fixed.Backend, asked, err)
 	}
 	asked, err := p.frontendSite(ctx)

@@ -28,32 +28,38 @@ func (p *pass) observe(ctx context.Context, found *header) error {
 	// Without the user there is no witness, which only makes a later proof harder.
 	user, _ := p.client.User(ctx)
 	p.have = &balancer{header: *found, seenBy: user.UID}
-	return p.readPorts(ctx)
+	return p.rereadPorts(ctx)
+}
+
+func (p *pass) rereadPorts(ctx context.Context) error {
+	err := p.readPorts(ctx, p.have)
+	p.portsRead = p.portsRead || err == nil
+	return err
 }
 
 // readPorts reads the ports afresh, and the members of those that are not remembered.
-func (p *pass) readPorts(ctx context.Context) error {
-	configs, err := p.client.Ports(ctx, p.have.id)
+func (m *Manager) readPorts(ctx context.Context, b *balancer) error {
+	configs, err := m.client.Ports(ctx, b.id)
 	if err != nil {
-		return api.Explain(err, "The ports of NodeBalancer %d cannot be read", p.have.id)
+		return api.Explain(err, "The ports of NodeBalancer %d cannot be read", b.id)
 	}
 	ports := make([]port, len(configs))
 	for i, config := range configs {
 		ports[i] = portFrom(config)
-		if known := p.have.port(ports[i].PortKey); known != nil && (known.id == 0 || known.id == config.ID) {
+		if known := b.port(ports[i].PortKey); known != nil && (known.id == 0 || known.id == config.ID) {
 			ports[i].members = known.members
-		} else if err := p.readMembers(ctx, &ports[i]); err != nil {
+		} else if err := m.readMembers(ctx, b.id, &ports[i]); err != nil {
 			return err
 		}
 	}
-	p.have.ports, p.portsRead = ports, true
+	b.ports = ports
 	return nil
 }
 
-func (p *pass) readMembers(ctx context.Context, of *port) error {
-	nodes, err := p.client.Backends(ctx, p.have.id, of.id)
+func (m *Manager) readMembers(ctx context.Context, balancerID int, of *port) error {
+	nodes, err := m.client.Backends(ctx, balancerID, of.id)
 	if err != nil {
-		return api.Explain(err, "The backends of %s of NodeBalancer %d cannot be read", of.PortKey, p.have.id)
+		return api.Explain(err, "The backends of %s of NodeBalancer %d cannot be read", of.PortKey, balancerID)
 	}
 	of.members = make([]member, len(nodes))
 	for i, node := range nodes {
@@ -84,11 +90,11 @@ func (p *pass) refresh(ctx context.Context, changes []change) (stale bool, err e
 		known := p.have.port(c.port.PortKey)
 		return known != nil && (known.id == 0 || c.step == deletePort && !p.portsRead)
 	}) {
-		return true, p.readPorts(ctx)
+		return true, p.rereadPorts(ctx)
 	}
 	for _, c := range changes {
 		if known := p.have.port(c.port.PortKey); known != nil && c.lacksIDs(known.members) {
-			if err := p.readMembers(ctx, known); err != nil {
+			if err := p.readMembers(ctx, p.have.id, known); err != nil {
 				return false, err
 			}
 			stale = true

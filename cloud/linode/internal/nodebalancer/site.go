@@ -30,18 +30,18 @@ type site struct {
 }
 
 // backendSite returns where a new NodeBalancer would reach its backends from, or nil if not through a VPC.
-func (p *pass) backendSite(ctx context.Context) (*site, error) {
-	if !p.config.VPC.Enabled || p.spec.IPv6Backends {
+func (m *Manager) backendSite(ctx context.Context, of spec.Spec) (*site, error) {
+	if !m.config.VPC.Enabled || of.IPv6Backends {
 		return nil, nil
 	}
-	asked, network := p.spec.Backend, p.judge.Network
+	asked, network := of.Backend, m.judge.Network
 	cluster, err := network.Cluster(ctx)
 	if err != nil {
 		return nil, err
 	}
 	subnet, home := cluster[0], vpc.Reference{ID: cluster[0].VPCID}
 	named := asked.VPCName != "" || asked.SubnetName != ""
-	flagged := p.config.VPC.Subnet != vpc.Reference{}
+	flagged := m.config.VPC.Subnet != vpc.Reference{}
 	switch {
 	case asked.SubnetID != 0:
 		subnet, err = network.Find(ctx, vpc.Reference{}, vpc.Reference{ID: asked.SubnetID})
@@ -51,16 +51,16 @@ func (p *pass) backendSite(ctx context.Context) (*site, error) {
 		}
 		subnet, err = network.Find(ctx, home, vpc.Reference{Label: cmp.Or(asked.SubnetName, subnet.Label)})
 	case flagged:
-		if p.config.VPC.Subnet.ID != 0 {
+		if m.config.VPC.Subnet.ID != 0 {
 			home = vpc.Reference{}
 		}
-		subnet, err = network.Find(ctx, home, p.config.VPC.Subnet)
+		subnet, err = network.Find(ctx, home, m.config.VPC.Subnet)
 	}
 	if err != nil {
 		return nil, err
 	}
 	chosen := &site{subnet, linodego.NodeBalancerVPCOptions{SubnetID: subnet.ID}}
-	switch pool := p.config.Defaults.BackendRanges; {
+	switch pool := m.config.Defaults.BackendRanges; {
 	case asked.IPv4Range.IsValid():
 		chosen.IPv4Range = asked.IPv4Range.String()
 	case pool.IsValid() && !named && !flagged && (asked.SubnetID == 0 || address.Within(pool, subnet.Range)):
@@ -95,7 +95,7 @@ func rangeText(prefix netip.Prefix) string {
 
 // placeNew decides where a new NodeBalancer goes, and refuses what the API would.
 func (p *pass) placeNew(ctx context.Context, want *wanted) (err error) {
-	if want.backendSite, err = p.backendSite(ctx); err == nil {
+	if want.backendSite, err = p.backendSite(ctx, p.spec); err == nil {
 		want.frontendSite, err = p.frontendSite(ctx)
 	}
 	if err != nil {

@@ -20,9 +20,9 @@ import (
 
 // Verdicts judges Nodes as backends of a new Service with no annotations.
 func (m *Manager) Verdicts(ctx context.Context, nodes []*v1.Node) ([]backend.Verdict, backend.Path) {
-	p := &pass{Manager: m, spec: spec.Read(&v1.Service{}, m.config.Defaults, false)}
-	path := backend.Path{Region: m.config.Region, IPv6: p.spec.IPv6Backends}
-	at, err := p.backendSite(ctx)
+	plain := spec.Read(&v1.Service{}, m.config.Defaults, false)
+	path := backend.Path{Region: m.config.Region, IPv6: plain.IPv6Backends}
+	at, err := m.backendSite(ctx, plain)
 	if err != nil {
 		return backend.Doubts(nodes, err), path
 	}
@@ -104,17 +104,17 @@ func (m *Manager) looksOurs(label string, tags []string) bool {
 }
 
 func (m *Manager) uses(service *v1.Service, h header) bool {
-	p := &pass{Manager: m, request: cloud.Request{Service: service}}
-	return p.holds(h) || p.publishes(h) || service.Annotations[spec.Prefix+"nodebalancer-id"] != "" && spec.Read(service, m.config.Defaults, false).NodeBalancerID == h.id
+	return h.heldBy(service) || h.publishedBy(service) ||
+		service.Annotations[spec.Prefix+"nodebalancer-id"] != "" && spec.Read(service, m.config.Defaults, false).NodeBalancerID == h.id
 }
 
 // describeBackends says where a NodeBalancer sends traffic, and whether that is to live Linodes that are not these Nodes.
 func (m *Manager) describeBackends(ctx context.Context, h header, nodes []*v1.Node) (note string, elsewhere bool, err error) {
-	p := &pass{Manager: m, have: &balancer{header: h}}
-	if err := p.readPorts(ctx); err != nil {
+	have := &balancer{header: h}
+	if err := m.readPorts(ctx, have); err != nil {
 		return "", false, err
 	}
-	backends := p.have.backends()
+	backends := have.backends()
 	if slices.ContainsFunc(nodes, func(node *v1.Node) bool {
 		return slices.ContainsFunc(backends, func(b backend.Backend) bool {
 			return slices.Contains(address.OfNode(node), b.Addr) || instance.AnnotatedIP(node) == b.Addr
@@ -124,7 +124,7 @@ func (m *Manager) describeBackends(ctx context.Context, h header, nodes []*v1.No
 	}
 	listing, err := m.judge.Catalog.Listing(ctx)
 	switch {
-	case err != nil || listing.Restricted || listing.Filtered || p.have.hasMember(func(m member) bool { return m.inVPC }):
+	case err != nil || listing.Restricted || listing.Filtered || have.hasMember(func(m member) bool { return m.inVPC }):
 		return "its backends could not be checked", false, nil
 	case slices.ContainsFunc(backends, func(b backend.Backend) bool { return len(listing.Owners(b.Addr)) > 0 }):
 		return "its backends are live Linodes, so a cluster may still use it", true, nil
