@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/tools/cache"
 	cloudprovider "k8s.io/cloud-provider"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 	nodehelpers "k8s.io/cloud-provider/node/helpers"
@@ -61,6 +62,20 @@ func (d *describer) instanceOf(ctx context.Context, node *v1.Node) (*cloud.Insta
 		return nil, err
 	}
 	return choose(node, matches, d.matchByName, view.List(d.nodes.Lister()))
+}
+
+// announceArrivals tells a provider that wants to know of each Node that will be searched for.
+func (d *describer) announceArrivals() error {
+	expecter, wanted := d.env.Cloud.Instances.(cloud.Expecter)
+	if !wanted {
+		return nil
+	}
+	_, err := d.nodes.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(object any) {
+		if node := object.(*v1.Node); node.Spec.ProviderID == "" {
+			expecter.Expect(node)
+		}
+	}})
+	return err
 }
 
 // addressesToSet returns the instance's addresses plus any --node-ip that the cloud

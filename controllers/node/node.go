@@ -88,6 +88,9 @@ func (o *options) setup(env controllers.Environment) (controllers.Loop, error) {
 		if err := keeper.start(ctx); err != nil {
 			return err
 		}
+		if err := d.announceArrivals(); err != nil {
+			return err
+		}
 		go retryWaiting(ctx, watched, config.NodeLifecycleController.NodeMonitorPeriod.Duration)
 		controller.RunWithContext(ctx, upstream.Metrics())
 		return nil

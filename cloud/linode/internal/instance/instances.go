@@ -39,6 +39,9 @@ func (i Instances) Lookup(ctx context.Context, node *v1.Node) (*cloud.Instance, 
 	return i.describe(ctx, node, linode)
 }
 
+// Expect implements cloud.Expecter.
+func (i Instances) Expect(node *v1.Node) { i.Catalog.misses.First(node.UID) }
+
 // Search implements cloud.Instances.
 func (i Instances) Search(ctx context.Context, node *v1.Node) (matches cloud.Matches, err error) {
 	// A providerID is permanent, so the list must be newer than the Node: labels and addresses get reused.
