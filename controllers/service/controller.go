@@ -39,6 +39,7 @@ type controller struct {
 	board   *notice.Board
 	backoff workqueue.TypedRateLimiter[cache.ObjectName]
 	later   workqueue.TypedDelayingInterface[cache.ObjectName]
+	backlog workqueue.TypedInterface[cache.ObjectName]
 }
 
 func newController(env controllers.Environment, o options) *controller {
@@ -63,10 +64,12 @@ func newController(env controllers.Environment, o options) *controller {
 
 func (c *controller) run(ctx context.Context) error {
 	c.readServiceRanges(ctx)
-	c.later = workqueue.NewTypedDelayingQueue[cache.ObjectName]()
+	c.later, c.backlog = workqueue.NewTypedDelayingQueue[cache.ObjectName](), workqueue.NewTyped[cache.ObjectName]()
 	context.AfterFunc(ctx, c.later.ShutDown)
+	context.AfterFunc(ctx, c.backlog.ShutDown)
 
 	var loops sync.WaitGroup
+	workers := int(c.env.Upstream.ServiceController.ConcurrentServiceSyncs)
 	client := upstream.WithCore(c.env.Client, mutedCore{c.env.Client.CoreV1()})
 	for _, s := range c.scopes {
 		wrapped, err := upstreamservice.New(upstream.Cloud{Name: c.env.Provider, Balancer: balancer{c: c}}, client,
@@ -74,9 +77,10 @@ func (c *controller) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		loops.Go(func() {
-			wrapped.Run(ctx, int(c.env.Upstream.ServiceController.ConcurrentServiceSyncs), upstream.Metrics())
-		})
+		loops.Go(func() { wrapped.Run(ctx, workers, upstream.Metrics()) })
+	}
+	for range backlogTurns(workers) {
+		loops.Go(func() { c.workOffBacklog(ctx) })
 	}
 	nodesChanged, err := c.watch(ctx)
 	if err != nil {

@@ -41,7 +41,7 @@ func (c *controller) recheck(ctx context.Context, nodesChanged <-chan struct{}) 
 			case duty == serve && c.tracker.stateOf(service).phase == settled:
 				c.compare(ctx, service, from, cloud.ReadRemembered, batch)
 			case duty == serve && byNodes:
-				c.enqueue(service, batch)
+				c.postpone(service, batch)
 			}
 		})
 	}
@@ -83,7 +83,7 @@ func (c *controller) checkDrift(ctx context.Context, key cache.ObjectName) {
 	before := c.tracker.stateOf(service)
 	undisturbed := func() bool {
 		now := c.tracker.stateOf(service)
-		return now.phase == settled && now.syncs == before.syncs
+		return now.phase == settled && now.synced == before.synced
 	}
 	request := c.request(service, c.candidates())
 	request.Secret = readOnce(request.Secret)
@@ -101,12 +101,12 @@ func (c *controller) checkDrift(ctx context.Context, key cache.ObjectName) {
 	}
 }
 
-// compare queues the Service unless a sync would write nothing, to the cloud or to the Service.
+// compare puts the Service in the backlog unless a sync would write nothing, to the cloud or to the Service.
 func (c *controller) compare(ctx context.Context, service *v1.Service, from candidates, reading cloud.Reading, batch time.Time) {
 	request := c.request(service, from)
 	request.Reading, request.Batch = reading, batch
 	if _, differs := c.differs(ctx, request); differs {
-		c.enqueue(service, batch)
+		c.postpone(service, batch)
 	}
 }
 

@@ -28,8 +28,8 @@ type state struct {
 	key   cache.ObjectName
 	phase phase
 	batch time.Time
-	// syncs counts those that have ended.
-	syncs int
+	// synced is closed and replaced whenever a sync ends.
+	synced chan struct{}
 	// readDue is when the drift check should next read its load balancer.
 	readDue time.Time
 	// written is our last write, kept until the informer has caught up with it.
@@ -65,7 +65,7 @@ func (t *tracker) update(service *v1.Service, edit func(*state)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.states[service.UID] == nil {
-		t.states[service.UID] = &state{key: cache.MetaObjectToName(service), readDue: time.Now()}
+		t.states[service.UID] = &state{key: cache.MetaObjectToName(service), readDue: time.Now(), synced: make(chan struct{})}
 	}
 	edit(t.states[service.UID])
 }
@@ -91,7 +91,8 @@ func (t *tracker) stateOf(service *v1.Service) (current state) {
 // finish ends a sync. After an error the Service stays queued, for its retry.
 func (t *tracker) finish(service *v1.Service, err error) {
 	t.update(service, func(s *state) {
-		s.syncs++
+		close(s.synced)
+		s.synced = make(chan struct{})
 		if err != nil {
 			s.phase = queued
 		} else if s.phase == syncing {
