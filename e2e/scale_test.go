@@ -14,14 +14,16 @@ import (
 	h "github.com/mooring-ccm/mooring/e2e/internal/harness"
 )
 
-// The benchmark's phases, at a small size. In the restart, the verification's reads are held until a new Service has its address.
+// The benchmark's phases, at a small size. After a hand-over, the verification's reads are held until a new Service has its address.
 func TestCallsStayNearTheFloor(t *testing.T) {
 	f := fleet.New(t, newEnv(t), fleet.Size{Nodes: 5, Services: 20})
 	f.Untimed = true
 	// No time-driven read may fall into a phase.
 	f.Vars["LINODE_INSTANCE_CACHE_TTL"] = "3600"
 	f.CCM = f.Start("--nodebalancer-resync-period=0")
-	for _, phase := range f.Phases() {
+	phases := f.Phases()
+	single, burst := phases[:len(phases)-1], phases[len(phases)-1]
+	for _, phase := range single {
 		result := f.Run(phase)
 		assert.Empty(t, phase.Misses(result), phase.Name)
 		for operation, floor := range phase.Floor {
@@ -30,7 +32,55 @@ func TestCallsStayNearTheFloor(t *testing.T) {
 			}
 		}
 	}
+	assert.Empty(t, burst.Misses(f.Run(burst)), burst.Name)
+	assert.Empty(t, burst.Misses(f.Run(burst)), "%s again, with the IDs of the last 20 unread", burst.Name)
 	assert.Zero(t, f.Sim.Reloads())
+}
+
+func TestUsersChangesGoAheadOfAChangeOfNodes(t *testing.T) {
+	e := newEnv(t)
+	first := e.AddWorker("first")
+	e.Start("--concurrent-service-syncs=4")
+	var services []*corev1.Service
+	for i := range 6 {
+		services = append(services, e.AddService(fmt.Sprint("web-", i)))
+		e.WaitEvent(services[i], "EnsuredLoadBalancer")
+	}
+	held := e.Sim.Inject(linodetest.Match{Operation: "POST /nodebalancers/{id}/configs/{id}/nodes"}, linodetest.HoldBefore())
+	second := e.AddWorker("second")
+	e.Until("the change of Nodes has stalled", func() bool { return held.Hits() >= 3 })
+
+	late := e.AddService("late")
+	e.WaitBackends(late, first.PrivateIPv4, second.PrivateIPv4)
+	e.DeleteService(late)
+	e.WaitServiceGone(late)
+	assert.Equal(t, 3, held.Hits())
+
+	held.Remove()
+	for _, service := range services {
+		e.WaitBackends(service, first.PrivateIPv4, second.PrivateIPv4)
+	}
+}
+
+func TestOneListServesEveryNodeThatIsWaiting(t *testing.T) {
+	e := newEnv(t)
+	e.Vars["LINODE_INSTANCE_CACHE_TTL"] = "3600"
+	var workers []h.Worker
+	for i := range 8 {
+		workers = append(workers, e.Register(e.AddLinode(fmt.Sprint("worker-", i))))
+	}
+	e.Start("--controllers=node", "--concurrent-node-syncs=1")
+	for _, worker := range workers {
+		e.WaitInitialised(worker.Node)
+	}
+	assert.Less(t, e.Sim.Count(listLinodes), len(workers)/2, "a list may begin before every Node has been seen")
+
+	// A list from before a Node's arrival would give it the Linode that had its name then.
+	former := e.AddLinode("reused")
+	e.WaitInitialised(e.Register(e.AddLinode("lists-it")).Node)
+	e.Sim.DeleteLinode(former.ID)
+	heir := e.Register(e.AddLinode("reused"))
+	assert.Equal(t, heir.ProviderID(), e.WaitInitialised(heir.Node).Spec.ProviderID)
 }
 
 func TestEverythingConvergesUnderATightOrSharedLimit(t *testing.T) {

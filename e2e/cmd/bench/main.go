@@ -29,7 +29,7 @@ func main() {
 	baseline := flag.String("baseline", "", "another Linode controller to compare with, instead of the same binary at upstream's defaults")
 	size := flag.String("size", "usual", "usual (50 Nodes, 100 Services), nodes (500, 100) or services (50, 1,000)")
 	profile := flag.String("profile", "", "a directory for CPU and heap profiles; taking them costs time and memory")
-	skip := flag.String("skip", "", "a regular expression for the names of phases to leave out; the first two always run")
+	skip := flag.String("skip", "", "a regular expression for the names of phases to leave out; the first three always run")
 	flag.Parse()
 	if err := run(*binary, *baseline, *size, *profile, *skip); err != nil {
 		fmt.Fprintln(os.Stderr, "The benchmark failed:", err)
@@ -51,7 +51,7 @@ func run(binary, other, sizeName, profiles, skip string) error {
 		return err
 	}
 	phases := size.Phases()
-	phases = append(phases[:2], slices.DeleteFunc(phases[2:], func(phase fleet.Phase) bool { return skipped.MatchString(phase.Name) })...)
+	phases = append(phases[:3], slices.DeleteFunc(phases[3:], func(phase fleet.Phase) bool { return skipped.MatchString(phase.Name) })...)
 	ours, err := harness.NewSuite(binary)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func run(binary, other, sizeName, profiles, skip string) error {
 	defer theirs.Close()
 
 	fmt.Printf("%d Nodes and %d Services of two ports; the baseline is %s\n", size.Nodes, size.Services, cmp.Or(other, "this binary with one worker and 20 QPS"))
-	r := report{scale: size}
+	r := report{scale: size, baseline: map[string]row{}}
 	baseline := sync.OnceValue(func() error { return runBaseline(theirs, other != "", phases, &r) })
 	err = harness.Run(func(t harness.T) {
 		b := newBench(t, ours, size.Size, "linode-ccm")
@@ -101,7 +101,7 @@ func runBaseline(suite *harness.Suite, foreign bool, phases []fleet.Phase, r *re
 		}
 		for _, phase := range phases {
 			if phase.Compared {
-				r.baseline = append(r.baseline, b.measure(phase))
+				r.baseline[phase.Name] = b.measure(phase)
 			}
 		}
 	})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -14,9 +15,10 @@ import (
 
 type report struct {
 	scale
-	// baseline has the first few of the rows' phases.
-	rows, baseline []row
-	idle           row
+	rows []row
+	idle row
+	// baseline has the compared phases, by name.
+	baseline map[string]row
 }
 
 // print writes the table and its notes, and returns the missed targets as an error.
@@ -24,12 +26,12 @@ func (r report) print(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nphase\tfloor\tcalls\tat most\twrites\t429s\tkube writes\tseconds\tpeak MB\town MB\tbaseline: calls\t429s\tseconds\tpeak MB\tratio\tat most")
 	var notes, misses []string
-	for i, row := range append(r.rows, r.idle) {
+	for _, row := range append(r.rows, r.idle) {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%d\t%d\t%d\t%.1f\t%.0f\t%.0f", row.Name, orDash(row.floor()), len(row.Calls), orDash(row.MostCalls),
 			row.Writes(), row.Throttled(), len(row.KubeWrites), row.Elapsed.Seconds(), row.peak, row.own)
 		if row.Compared {
-			base := r.baseline[i]
-			fmt.Fprintf(table, "\t%d\t%d\t%.1f\t%.0f\t%.2f", len(base.Calls), base.Throttled(), base.Elapsed.Seconds(), base.peak, r.ratio(i))
+			base := r.baseline[row.Name]
+			fmt.Fprintf(table, "\t%d\t%d\t%.1f\t%.0f\t%.2f", len(base.Calls), base.Throttled(), base.Elapsed.Seconds(), base.peak, r.ratio(row))
 		}
 		if row.Speedup > 0 {
 			fmt.Fprintf(table, "\t%.2f", 1/float64(row.Speedup))
@@ -38,18 +40,18 @@ func (r report) print(out io.Writer) error {
 		}
 		fmt.Fprintln(table)
 	}
-	for i, row := range r.rows {
-		notes, misses = append(notes, about(row, r.notes(i))...), append(misses, about(row, r.misses(i))...)
+	for _, row := range r.rows {
+		notes, misses = append(notes, about(row, row.notes())...), append(misses, about(row, r.misses(row))...)
 	}
 	operation, share := r.idle.busiest()
 	notes = append(notes,
 		fmt.Sprintf("%s: the busiest operation, %s, used %.1f%% of its rate limit", r.idle.Name, operation, 100*share),
-		"IDs unread: no reply to a create or a rebuild gives them, so the floor includes the reads, and there is no target for time",
+		"IDs unread: no reply to a create gives them, so the first join and leave after it read them once; their floors include those reads",
 		"kube writes leave out the renewals of the lease")
-	if r.Nodes >= 500 {
-		notes = append(notes, "once there are more than 500 Nodes a port's backends take two pages, and the floors and limits above include the second")
-	}
 	misses = append(misses, about(r.idle, r.idleMisses())...)
+	if largest := slices.MaxFunc(append(r.rows, r.idle), func(a, b row) int { return cmp.Compare(a.peak, b.peak) }); largest.peak >= r.megabytes {
+		misses = append(misses, fmt.Sprintf("%s: by its end memory had peaked at %.0f MB, not under %.0f", largest.Name, largest.peak, r.megabytes))
+	}
 	if err := table.Flush(); err != nil {
 		return err
 	}
@@ -61,34 +63,28 @@ func (r report) print(out io.Writer) error {
 	return nil
 }
 
-func (r report) ratio(i int) float64 {
-	return r.rows[i].Elapsed.Seconds() / r.baseline[i].Elapsed.Seconds()
+func (r report) ratio(row row) float64 {
+	return row.Elapsed.Seconds() / r.baseline[row.Name].Elapsed.Seconds()
 }
 
-func (r report) notes(i int) (notes []string) {
-	row := r.rows[i]
-	if operation := row.bound(); operation != "" {
+func (r row) notes() (notes []string) {
+	if operation := r.bound(); operation != "" {
 		notes = append(notes, fmt.Sprintf("a rate limit is the bound: %d calls of %s, which allows %d a minute",
-			row.ByOperation()[operation], operation, linodetest.RealRateLimits().Of(operation)))
+			r.ByOperation()[operation], operation, linodetest.RealRateLimits().Of(operation)))
 	}
-	if row.Verifies {
-		notes = append(notes, fmt.Sprintf("the one write is for a Service made meanwhile, which had its address after %.1f s", row.ProbeWait.Seconds()))
+	if r.Verifies {
+		notes = append(notes, fmt.Sprintf("the one write is for a Service made meanwhile, which had its address after %.1f s", r.ProbeWait.Seconds()))
 	}
 	return notes
 }
 
-func (r report) misses(i int) []string {
-	row := r.rows[i]
+func (r report) misses(row row) []string {
 	misses := row.Misses(row.Result)
-	if row.Speedup > 0 && r.ratio(i) > 1/float64(row.Speedup) && row.bound() == "" {
-		misses = append(misses, fmt.Sprintf("%.2f of the baseline's time, above 1/%d", r.ratio(i), row.Speedup))
+	if row.Speedup > 0 && r.ratio(row) > 1/float64(row.Speedup) && row.bound() == "" {
+		misses = append(misses, fmt.Sprintf("%.2f of the baseline's time, above 1/%d", r.ratio(row), row.Speedup))
 	}
 	if row.ProbeWait > row.Elapsed/2 {
 		misses = append(misses, "the new Service waited for most of the verification")
-	}
-	// The peak is over a process's life, so the last row of each process has it.
-	if last := i+1 < len(r.rows) && r.rows[i+1].Verifies; last && row.peak >= r.megabytes {
-		misses = append(misses, r.tooLarge(row))
 	}
 	return misses
 }
@@ -100,14 +96,7 @@ func (r report) idleMisses() (misses []string) {
 	if operation, share := r.idle.busiest(); share >= r.idleShare || r.idle.Throttled() > 0 {
 		misses = append(misses, fmt.Sprintf("%s used %.0f%% of its rate limit, and there were %d replies of 429", operation, 100*share, r.idle.Throttled()))
 	}
-	if r.idle.peak >= r.megabytes {
-		misses = append(misses, r.tooLarge(r.idle))
-	}
 	return misses
-}
-
-func (r report) tooLarge(row row) string {
-	return fmt.Sprintf("by its end memory had peaked at %.0f MB, not under %.0f", row.peak, r.megabytes)
 }
 
 func (r row) floor() (calls int) {

@@ -33,6 +33,7 @@ type Fleet struct {
 	Untimed bool
 
 	t        h.T
+	standby  *h.CCM
 	nodes    corelisters.NodeLister
 	services corelisters.ServiceLister
 	changes  atomic.Int64
@@ -61,29 +62,13 @@ func New(t h.T, e *h.Env, size Size) *Fleet {
 	return f
 }
 
-// Result is what one phase cost.
-type Result struct {
-	Calls []linodetest.Request
-	// KubeWrites leaves out the lease, which is renewed whatever happens, and the reviews that store nothing.
-	KubeWrites h.Requests
-	Elapsed    time.Duration
-	// ProbeWait is how long a Service that was made during a verification waited for its address.
-	ProbeWait time.Duration
-}
-
-// Count is the number of calls that match.
-func (r Result) Count(match func(linodetest.Request) bool) (n int) {
-	for _, call := range r.Calls {
-		if match(call) {
-			n++
-		}
-	}
-	return n
-}
-
 // Run makes a phase's change and waits for its effect. What trails after that counts too.
 func (f *Fleet) Run(phase Phase) (result Result) {
 	f.t.Helper()
+	if phase.before != nil {
+		phase.before(f)
+		f.Drain()
+	}
 	release := func() {}
 	if f.Untimed && phase.held != "" {
 		release = f.Sim.Inject(linodetest.Match{Operation: phase.held}, linodetest.HoldBefore()).Remove
@@ -97,6 +82,10 @@ func (f *Fleet) Run(phase Phase) (result Result) {
 		f.settle()
 	}
 	result.Calls, result.KubeWrites = f.Drain()
+	if phase.after != nil {
+		phase.after(f)
+		f.Drain()
+	}
 	return result
 }
 

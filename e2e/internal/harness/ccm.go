@@ -118,6 +118,12 @@ func (c *CCM) Restart(args ...string) *CCM {
 	for _, lease := range list.Items {
 		e.Must(leases(lease.Namespace).Delete(e.Ctx, lease.Name, metav1.DeleteOptions{}))
 	}
+	return c.StartAnother(args...)
+}
+
+// StartAnother starts one more process with the same settings plus args.
+func (c *CCM) StartAnother(args ...string) *CCM {
+	c.env.t.Helper()
 	return c.install.start(slices.Concat(c.args, args), c.vars)
 }
 
