@@ -155,3 +155,19 @@ func TestFixedSettingsOnlyWarn(t *testing.T) {
 	w.add("nodebalancer-type", "premium").sync("NodeBalancerTypeUnfit")
 	assert.Empty(t, w.writes())
 }
+
+func TestWriteWithALostReplyIsReadBackAndNotRepeated(t *testing.T) {
+	w := newWorld(t)
+	s := w.add()
+	s.sync()
+	w.nodes = w.pool[:3]
+	w.sim.InjectN(anyWrite, linodetest.LostReply(), 1)
+	_, err := s.ensure()
+	require.Error(t, err)
+	require.Equal(t, addressesAt(w.nodes, 80), s.balancer().Port(80).Addresses(), "it was applied all the same")
+	w.sim.ResetLog()
+
+	s.sync()
+
+	require.Empty(t, w.writes())
+}
