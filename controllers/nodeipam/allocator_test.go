@@ -1,16 +1,27 @@
 package nodeipam
 
 import (
+	"context"
 	"errors"
+	"io"
+	"net/http"
+	"net/netip"
+	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/rest"
 	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/client-go/tools/record"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
@@ -41,6 +52,37 @@ func TestNeitherAStaleCacheNorALostWriteRepeatsARange(t *testing.T) {
 	require.Error(t, a.write(t.Context(), assigned))
 	assert.Equal(t, prefixes("10.0.2.0/24"), arrives(second).ranges, "the failed write may yet arrive")
 }
+
+func TestAStopWaitsForTheWriteUnderWayButNotForEver(t *testing.T) {
+	for reply, want := range map[time.Duration]error{writeGrace / 2: nil, time.Hour: context.Canceled} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+			client := kubernetes.NewForConfigOrDie(&rest.Config{Transport: roundTripper(func(request *http.Request) (*http.Response, error) {
+				stop()
+				select {
+				case <-request.Context().Done():
+					return nil, request.Context().Err()
+				case <-time.After(reply):
+					return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader("{}")), Header: http.Header{"Content-Type": {"application/json"}}}, nil
+				}
+			})})
+			a := allocator{env: controllers.Environment{Client: client, Recorder: &record.FakeRecorder{}}, promised: map[types.UID][]netip.Prefix{}}
+
+			err := a.write(ctx, assignment{node: newNode("worker"), ranges: prefixes("10.0.0.0/24")})
+
+			if want == nil {
+				assert.NoError(t, err)
+			} else {
+				assert.ErrorContains(t, err, want.Error())
+			}
+		})
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
 func TestAnUnreadableServiceRangeIsNamed(t *testing.T) {
 	node := newNode("worker")
