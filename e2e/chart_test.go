@@ -41,6 +41,11 @@ func TestChartGrantsWhatTheBinaryAsksFor(t *testing.T) {
 		"{controllers: {node: {enabled: false}}, routeController: {vpcNames: v, clusterCIDR: 10.0.0.0/8, configureCloudRoutes: false}}":                            {"patch nodes/status"},
 		"{extraArgs: [--disable-node, --disable-node-lifecycle=true, --disable-service, --allocate-node-cidrs, --cluster-cidr, 10.0.0.0/8, --leader-elect=false]}": {"delete nodes"},
 		"{extraArgs: [--disable-node-manager, --disable-service=false, --leader-elect-resource-name, mine, --leader-elect-resource-namespace=ops]}":                nodeWrites,
+
+		"{extraArgs: ['--controllers=*, -Cloud-Node-Lifecycle,']}":                                     {"delete nodes"},
+		"{extraArgs: [--controllers, service-lb-controller]}":                                          nodeWrites,
+		"{extraArgs: [--controllers=route, --controllers=node], vpcNames: v, clusterCIDR: 10.0.0.0/8}": {"delete nodes", "get secrets"},
+		"{extraArgs: [--controllers=service], enableNodeIPAM: true, clusterCIDR: 10.0.0.0/8}":          {"delete nodes", "update nodes"},
 	} {
 		chart := renderChart(t, values)
 		printed, err := suite.RBAC(chart.Pod.Containers[0].Args...)

@@ -13,6 +13,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
+
+	"github.com/mooring-ccm/mooring/controllers"
+	"github.com/mooring-ccm/mooring/controllers/node"
+	"github.com/mooring-ccm/mooring/controllers/nodeipam"
+	"github.com/mooring-ccm/mooring/controllers/nodelifecycle"
+	"github.com/mooring-ccm/mooring/controllers/route"
+	"github.com/mooring-ccm/mooring/controllers/service"
 )
 
 // The modes that deploy/manifests has, with their values.
@@ -59,11 +66,12 @@ func (p permission) same(other permission) bool {
 
 func TestGeneratedInstallFilesAreCurrent(t *testing.T) {
 	permissions := probePermissions(t)
-	data, err := yaml.Marshal(map[string]any{"permissions": permissions})
+	data, err := yaml.Marshal(map[string]any{"permissions": permissions, "controllers": controllerNames(t, permissions)})
 	require.NoError(t, err)
 	checkGenerated(t, "deploy/chart/permissions.yaml", `# Generated from the code by make generate.
 # A permission is needed "with" its flag and "unless" one of those is given.
 # The last flag given of "namespacesFrom" names its namespaces.
+# "controllers" has the names by which --controllers knows each.
 `+string(data))
 
 	page, err := os.ReadFile(suite.Path("docs/permissions.md"))
@@ -84,6 +92,19 @@ func TestGeneratedInstallFilesAreCurrent(t *testing.T) {
 		checkGenerated(t, "deploy/manifests/"+mode+"/kustomization.yaml",
 			"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources: [linode-ccm.yaml]\n")
 	}
+}
+
+func controllerNames(t *testing.T, permissions []permission) map[string][]string {
+	names := map[string][]string{}
+	for _, c := range []controllers.Controller{node.Controller(), nodelifecycle.Controller(), service.Controller(), route.Controller(), nodeipam.Controller()} {
+		names["the "+c.Name+" controller"] = append([]string{c.Name}, c.Aliases...)
+	}
+	for _, p := range permissions {
+		if strings.HasSuffix(p.By, " controller") {
+			require.Contains(t, names, p.By, "add it to the list above")
+		}
+	}
+	return names
 }
 
 func checkGenerated(t *testing.T, name, want string) {

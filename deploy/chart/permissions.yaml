@@ -1,6 +1,26 @@
 # Generated from the code by make generate.
 # A permission is needed "with" its flag and "unless" one of those is given.
 # The last flag given of "namespacesFrom" names its namespaces.
+# "controllers" has the names by which --controllers knows each.
+controllers:
+  the node controller:
+  - node
+  - cloud-node-controller
+  - cloud-node
+  the node-ipam controller:
+  - node-ipam
+  - node-ipam-controller
+  - nodeipam
+  the node-lifecycle controller:
+  - node-lifecycle
+  - cloud-node-lifecycle-controller
+  - cloud-node-lifecycle
+  the route controller:
+  - route
+  - node-route-controller
+  the service controller:
+  - service
+  - service-lb-controller
 permissions:
 - by: the node controller
   group: ""

@@ -149,7 +149,7 @@ readinessProbe: {} # /readyz
 
 podAnnotations: {}
 podLabels: {}
-# The permissions and the probes follow these flags too, except --controllers.
+# The permissions and the probes follow these flags too.
 extraArgs: []
 env: []
 volumes: []

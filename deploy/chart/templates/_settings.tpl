@@ -55,7 +55,7 @@ because `helm upgrade --reuse-values` from Linode's chart leaves them out.
     {{- $next := slice $args (add1 $i) | first | default "-" }}
     {{- $value := last $parts }}
     {{- if eq (len $parts) 1 }}{{ $value = ternary "true" $next (hasPrefix "-" $next) }}{{ end }}
-    {{- if or (hasSuffix "-namespaces" $flag) (hasSuffix "-paths" $flag) }}
+    {{- if or (hasSuffix "-namespaces" $flag) (hasSuffix "-paths" $flag) (eq $flag "controllers") }}
       {{- $value = include "ccm.csv" (list (get $flags $flag) (lower $value | replace "\"" "")) }}
     {{- end }}
     {{- $_ := set $flags $flag (ternary "false" $value (has $value (list "False" "FALSE"))) }}

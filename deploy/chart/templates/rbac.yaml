@@ -14,10 +14,17 @@ metadata: {{- include "ccm.metadata" $s | nindent 2 }}
   {{- $given = append $given "authorization-always-allow-paths=/metrics" }}
 {{- end }}
 
+{{- $declared := .Files.Get "permissions.yaml" | fromYaml }}
+{{- $listed := get $s.flags "controllers" | default "*" | splitList "," }}
+
 {{- /* By namespace, where "" is the whole cluster. */}}
 {{- $rules := dict }}
-{{- range $p := (.Files.Get "permissions.yaml" | fromYaml).permissions }}
+{{- range $p := $declared.permissions }}
   {{- $needed := or (not $p.with) (has $p.with $given) }}
+  {{- with get $declared.controllers $p.by }}
+    {{- if not (or $p.with (has "*" $listed)) }}{{ $needed = false }}{{ end }}
+    {{- range . }}{{ if has . $listed }}{{ $needed = true }}{{ else if has (print "-" .) $listed }}{{ $needed = false }}{{ end }}{{ end }}
+  {{- end }}
   {{- range $p.unless }}{{ if has . $given }}{{ $needed = false }}{{ end }}{{ end }}
   {{- $namespaces := $p.namespaces | default (list "") }}
   {{- range $p.namespacesFrom }}{{ with get $s.flags . }}{{ $namespaces = splitList "," . }}{{ end }}{{ end }}
