@@ -29,16 +29,14 @@ func (r report) print(out io.Writer) error {
 	for _, row := range append(r.rows, r.idle) {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%d\t%d\t%d\t%.1f\t%.0f\t%.0f", row.Name, orDash(row.floor()), len(row.Calls), orDash(row.MostCalls),
 			row.Writes(), row.Throttled(), len(row.KubeWrites), row.Elapsed.Seconds(), row.peak, row.own)
-		if row.Compared {
-			base := r.baseline[row.Name]
-			fmt.Fprintf(table, "\t%d\t%d\t%.1f\t%.0f\t%.2f", len(base.Calls), base.Throttled(), base.Elapsed.Seconds(), base.peak, r.ratio(row))
+		compared, most := strings.Repeat("\t-", 5), "-"
+		if base := r.baseline[row.Name]; row.Compared {
+			compared = fmt.Sprintf("\t%d\t%d\t%.1f\t%.0f\t%.2f", len(base.Calls), base.Throttled(), base.Elapsed.Seconds(), base.peak, r.ratio(row))
 		}
 		if row.Speedup > 0 {
-			fmt.Fprintf(table, "\t%.2f", 1/float64(row.Speedup))
-		} else if row.Compared {
-			fmt.Fprint(table, "\t-")
+			most = fmt.Sprintf("%.2f", 1/float64(row.Speedup))
 		}
-		fmt.Fprintln(table)
+		fmt.Fprintf(table, "%s\t%s\n", compared, most)
 	}
 	for _, row := range r.rows {
 		notes, misses = append(notes, about(row, row.notes())...), append(misses, about(row, r.misses(row))...)
