@@ -70,6 +70,11 @@ func (r row) notes() (notes []string) {
 		notes = append(notes, fmt.Sprintf("a rate limit is the bound: %d calls of %s, which allows %d a minute",
 			r.ByOperation()[operation], operation, linodetest.RealRateLimits().Of(operation)))
 	}
+	// Events go through a client of their own.
+	const qps, burst = 100, 200
+	if writes := len(r.KubeWrites) - len(r.KubeWrites.On("events")); float64(writes-burst) > 0.75*qps*r.Elapsed.Seconds() {
+		notes = append(notes, fmt.Sprintf("a rate limit is the bound: %d writes to Kubernetes, and --kube-api-qps allows %d a second after the first %d", writes, qps, burst))
+	}
 	if r.Verifies {
 		notes = append(notes, fmt.Sprintf("the one write is for a Service made meanwhile, which had its address after %.1f s", r.ProbeWait.Seconds()))
 	}
