@@ -110,7 +110,7 @@ func (f *Fleet) settle() {
 }
 
 // each waits until the claim holds for 0 to n-1 in turn. A rate limit can make the whole take
-// many minutes, so it gives up only when nothing has been written to the Linode API for too long.
+// many minutes, and the order is the controller's, so it gives up only when none has come to hold for too long.
 func (f *Fleet) each(n int, claim string, holds func(i int) bool) {
 	f.t.Helper()
 	patience := 150 * time.Second
@@ -118,13 +118,19 @@ func (f *Fleet) each(n int, claim string, holds func(i int) bool) {
 		// Less than the controller's time-out, which would free whatever waits behind a held request.
 		patience = time.Minute
 	}
+	deadline, lacking := time.Now().Add(patience), n
 	for i := range n {
-		deadline, writes := time.Now().Add(patience), -1
 		for !holds(i) {
 			if time.Now().After(deadline) {
-				before := writes
-				if writes = f.Sim.Count(linodetest.Match{Writes: true}); writes == before || f.Untimed {
-					f.t.Fatalf("gave up waiting until %s: %d of %d", claim, i, n)
+				before := lacking
+				lacking = 0
+				for later := i; later < n; later++ {
+					if !holds(later) {
+						lacking++
+					}
+				}
+				if lacking == before || f.Untimed {
+					f.t.Fatalf("gave up waiting until %s: %d of %d are left", claim, lacking, n)
 				}
 				deadline = time.Now().Add(patience)
 			}

@@ -95,7 +95,7 @@ func (e *Env) finish() {
 	for i, run := range e.runs {
 		e.t.Logf("the end of the log of run %d:\n%s", i+1, run.tail())
 	}
-	e.t.Logf("Events:\n%s", events)
+	e.t.Logf("the last Events:\n%s", lastLines(events))
 }
 
 // Kubeconfig returns the path of the administrator's kubeconfig.

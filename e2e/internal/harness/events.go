@@ -52,9 +52,12 @@ func (e *Env) allEvents() []corev1.Event {
 	})
 }
 
-func (e *Env) describeEvents() (text string) {
-	for _, event := range e.allEvents() {
-		text += fmt.Sprintf("%s %s/%s %s: %s\n", event.Type, event.InvolvedObject.Kind, event.InvolvedObject.Name, event.Reason, event.Message)
+func (e *Env) describeEvents() string {
+	events := e.allEvents()
+	slices.SortStableFunc(events, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	var text strings.Builder
+	for _, event := range events {
+		fmt.Fprintf(&text, "%s %s/%s %s: %s\n", event.Type, event.InvolvedObject.Kind, event.InvolvedObject.Name, event.Reason, event.Message)
 	}
-	return text
+	return text.String()
 }

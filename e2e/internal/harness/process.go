@@ -69,8 +69,10 @@ func (p *process) log() string {
 	return string(text)
 }
 
-func (p *process) tail() string {
-	lines := strings.Split(strings.TrimSpace(p.log()), "\n")
+func (p *process) tail() string { return lastLines(p.log()) }
+
+func lastLines(text string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
 	return strings.Join(lines[max(0, len(lines)-50):], "\n")
 }
 
