@@ -41,6 +41,8 @@ type Fleet struct {
 	members []linodetest.Linode
 	made    int
 	audited int
+	// leaderStopped is when the last leader ended. The Events that it still sent are not its successor's writes.
+	leaderStopped time.Time
 }
 
 // New returns an empty fleet whose controller will run with its default periods. The caller sets CCM.
@@ -93,7 +95,7 @@ func (f *Fleet) Run(phase Phase) (result Result) {
 func (f *Fleet) Drain() ([]linodetest.Request, h.Requests) {
 	audit := f.Audit()
 	writes := audit[f.audited:].Writes().Where(func(r h.Request) bool {
-		return r.Resource != "leases" && !strings.HasSuffix(r.Resource, "reviews") && r.Namespace != probe
+		return r.Resource != "leases" && r.Namespace != probe && r.Received.After(f.leaderStopped)
 	})
 	f.audited = len(audit)
 	calls := f.Sim.Requests(linodetest.Match{})

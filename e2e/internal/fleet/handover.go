@@ -53,8 +53,13 @@ func (f *Fleet) awaitAnnotations() {
 	})
 }
 
-func (f *Fleet) restart() {
+func (f *Fleet) stopLeader() {
 	f.CCM.Stop()
+	f.leaderStopped = time.Now()
+}
+
+func (f *Fleet) restart() {
+	f.stopLeader()
 	f.CCM = f.CCM.StartAnother()
 }
 
@@ -64,7 +69,7 @@ func (f *Fleet) startStandby() {
 }
 
 func (f *Fleet) failOver() {
-	f.CCM.Stop()
+	f.stopLeader()
 	f.CCM = f.standby
 }
 

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 )
@@ -22,6 +23,7 @@ type Request struct {
 	Namespace string
 	Name      string
 	Code      int
+	Received  time.Time
 }
 
 func (r Request) String() string {
@@ -99,7 +101,7 @@ func (e *Env) Audit() Requests {
 			continue
 		}
 		seen[string(event.AuditID)] = true
-		request := Request{User: event.User.Username, Verb: event.Verb, Resource: event.RequestURI}
+		request := Request{User: event.User.Username, Verb: event.Verb, Resource: event.RequestURI, Received: event.RequestReceivedTimestamp.Time}
 		if ref := event.ObjectRef; ref != nil {
 			request.Resource, request.Namespace, request.Name = path.Join(ref.Resource, ref.Subresource), ref.Namespace, ref.Name
 		}
@@ -119,6 +121,7 @@ func (e *Env) ExpectForbidden(resource string) {
 func (e *Env) checkAudit() {
 	unexpected := e.Audit().Forbidden().Where(func(r Request) bool { return !slices.Contains(e.mayBeForbidden, r.Resource) })
 	if len(unexpected) > 0 {
-		e.t.Errorf("the chart does not grant what the binary asked for: %v", slices.Compact(unexpected))
+		e.t.Errorf("the chart does not grant what the binary asked for: %v",
+			slices.CompactFunc(unexpected, func(a, b Request) bool { return a.String() == b.String() }))
 	}
 }
