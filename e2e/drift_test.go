@@ -66,6 +66,9 @@ func TestDriftIsRepairedUnlessPaused(t *testing.T) {
 	e.WaitWarning(guarded, "DriftDetected", "create firewall")
 	e.WaitBackends(web, worker.PrivateIPv4)
 	e.WaitBalancer(guarded, "is guarded again", func(nb linodetest.NodeBalancer) bool { return !e.Admits(nb, "TCP", strangerIP, 80) })
+	// A sync that is still running would meet the next damage itself, and report no drift.
+	e.WaitEvent(web, "LoadBalancerChanged", "add backend worker")
+	e.WaitEvent(guarded, "LoadBalancerChanged", "attachment")
 
 	e.Sim.MustDo("DELETE", port(443), nil)
 	e.Sim.DeleteNodeBalancer(walled.ID)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -112,12 +113,23 @@ func TestEverythingConvergesUnderATightOrSharedLimit(t *testing.T) {
 	assert.Zero(t, join("once-it-is-known"))
 
 	// Another client of the same user takes half of each limit: ahead of each of our calls it sends one like it, with no body.
+	// Ahead of the first write it takes all that is left, so that it is felt however slowly the calls come.
 	other, url := e.Sim.Owner().AddToken(), e.Vars["LINODE_URL"]
-	rival := e.Sim.Inject(linodetest.Match{Token: e.Sim.Token()}, linodetest.Before(func(ours linodetest.Request) {
+	mimic := func(ours linodetest.Request) (admitted bool) {
 		request, _ := http.NewRequestWithContext(e.Ctx, ours.Method, url+"/v4"+ours.Path, nil)
 		request.Header.Set("Authorization", "Bearer "+other)
-		if response, err := http.DefaultClient.Do(request); err == nil {
-			response.Body.Close()
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return false
+		}
+		response.Body.Close()
+		return response.StatusCode != http.StatusTooManyRequests
+	}
+	var drained atomic.Bool
+	rival := e.Sim.Inject(linodetest.Match{Token: e.Sim.Token()}, linodetest.Before(func(ours linodetest.Request) {
+		greedy := ours.Write && drained.CompareAndSwap(false, true)
+		for admitted := mimic(ours); admitted && greedy; {
+			admitted = mimic(ours)
 		}
 	}))
 	assert.Positive(t, join("shared"), "the other client should have been felt")
