@@ -70,7 +70,7 @@ func (r row) notes() (notes []string) {
 		notes = append(notes, fmt.Sprintf("a rate limit is the bound: %d calls of %s, which allows %d a minute",
 			r.ByOperation()[operation], operation, linodetest.RealRateLimits().Of(operation)))
 	}
-	// Events go through a client of their own.
+	// No phase waits for its Events.
 	const qps, burst = 100, 200
 	if writes := len(r.KubeWrites) - len(r.KubeWrites.On("events")); float64(writes-burst) > 0.75*qps*r.Elapsed.Seconds() {
 		notes = append(notes, fmt.Sprintf("a rate limit is the bound: %d writes to Kubernetes, and --kube-api-qps allows %d a second after the first %d", writes, qps, burst))
