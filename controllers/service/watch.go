@@ -84,7 +84,7 @@ func sameAsBackend(a, b *v1.Node) bool {
 		maps.Equal(a.Labels, b.Labels) && maps.Equal(withoutWitness(a), withoutWitness(b))
 }
 
-// A new user's token rewrites every witness, which must not send every unverified Service to the front of the queue.
+// A new user's token rewrites every witness, which must not put every unverified Service in the backlog.
 func withoutWitness(node *v1.Node) map[string]string {
 	annotations := maps.Clone(node.Annotations)
 	delete(annotations, view.WitnessAnnotation)

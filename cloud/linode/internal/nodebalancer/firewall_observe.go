@@ -33,7 +33,7 @@ func (p *pass) managed(w *wall) bool {
 	return w != nil && w.generated && w.id != p.spec.FirewallID && (w.id != p.record.UserFirewall || p.spec.ACL != nil && p.tagged(w))
 }
 
-func (p *pass) tagged(w *wall) bool { return slices.Contains(owners(w.tags), p.request.Service.UID) }
+func (p *pass) tagged(w *wall) bool { return ownedBy(w.tags, p.request.Service.UID) }
 
 // readAttached returns the firewall of a NodeBalancer, or nil.
 func (p *pass) readAttached(ctx context.Context, balancer int) (*wall, error) {

@@ -16,11 +16,9 @@ import (
 
 func (p *pass) label() string { return labelFor(p.config.Prefix, p.request.Service.UID) }
 
-func (p *pass) holds(h header) bool { return h.heldBy(p.request.Service) }
+func (p *pass) holds(h header) bool { return ownedBy(h.tags, p.request.Service.UID) }
 
 func (p *pass) publishes(h header) bool { return h.publishedBy(p.request.Service) }
-
-func (h header) heldBy(service *v1.Service) bool { return slices.Contains(owners(h.tags), service.UID) }
 
 // publishedBy reports whether the Service's status shows this NodeBalancer.
 func (h header) publishedBy(service *v1.Service) bool {

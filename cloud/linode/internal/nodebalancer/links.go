@@ -86,10 +86,9 @@ func (p *pass) placeExisting(ctx context.Context, want *wanted) error {
 		return p.rejectPublic(ctx)
 	}
 	if p.spec.Unreadable(spec.BackendPath) {
-		want.path.IPv6 = p.have.hasMember(func(m member) bool { return m.address.Addr().Is6() })
+		want.path.IPv6 = p.have.hasIPv6Member()
 	}
-	if premium := p.have.plan != "" && p.have.plan != linodego.NBTypeCommon; premium && fixed.Backend.Subnet == 0 && !want.path.IPv6 &&
-		p.have.hasMember(func(m member) bool { return m.address.Addr().Is6() }) {
+	if premium := p.have.plan != "" && p.have.plan != linodego.NBTypeCommon; premium && fixed.Backend.Subnet == 0 && !want.path.IPv6 && p.have.hasIPv6Member() {
 		want.path.IPv6 = true
 		want.warnings = append(want.warnings, cloud.Problem{
 			Reason: "FixedSettingChanged",

@@ -102,6 +102,10 @@ func (b *balancer) hasMember(match func(member) bool) bool {
 	return slices.ContainsFunc(b.ports, func(p port) bool { return slices.ContainsFunc(p.members, match) })
 }
 
+func (b *balancer) hasIPv6Member() bool {
+	return b.hasMember(func(m member) bool { return m.address.Addr().Is6() })
+}
+
 // backends lists the addresses in use on any port.
 func (b *balancer) backends() []backend.Backend {
 	var backends []backend.Backend
@@ -132,6 +136,8 @@ func owners(tags []string) []types.UID {
 	}
 	return uids
 }
+
+func ownedBy(tags []string, uid types.UID) bool { return slices.Contains(owners(tags), uid) }
 
 func withoutOwners(tags []string) []string {
 	return slices.DeleteFunc(append([]string{}, tags...), func(tag string) bool { return len(owners([]string{tag})) > 0 })

@@ -73,9 +73,7 @@ func (m *Manager) LeftoverFirewalls(ctx context.Context, cluster cloud.ClusterSt
 	var leftovers []cloud.Leftover
 	for _, raw := range slices.DeleteFunc(all, isDeleted) {
 		generated := len(owners(raw.Tags)) > 0 || firewall.LooksGenerated(raw.Label, raw.Rules)
-		held := named[raw.ID] || slices.ContainsFunc(cluster.Services, func(service *v1.Service) bool {
-			return slices.Contains(owners(raw.Tags), service.UID)
-		})
+		held := named[raw.ID] || slices.ContainsFunc(cluster.Services, func(service *v1.Service) bool { return ownedBy(raw.Tags, service.UID) })
 		if !generated || held || !m.looksOurs(raw.Label, raw.Tags) {
 			continue
 		}
@@ -104,7 +102,7 @@ func (m *Manager) looksOurs(label string, tags []string) bool {
 }
 
 func (m *Manager) uses(service *v1.Service, h header) bool {
-	return h.heldBy(service) || h.publishedBy(service) ||
+	return ownedBy(h.tags, service.UID) || h.publishedBy(service) ||
 		service.Annotations[spec.Prefix+"nodebalancer-id"] != "" && spec.Read(service, m.config.Defaults, false).NodeBalancerID == h.id
 }
 
