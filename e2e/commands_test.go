@@ -96,9 +96,7 @@ func TestPlanSaysWhatTheControllerThenDoes(t *testing.T) {
 	e.Sim.DeleteLinode(lost.ID)
 	fresh := e.Register(e.AddLinode("fresh"))
 	added := e.AddService("added")
-	inherited := e.AddService("inherited", h.Annotated("algorithm", "leastconn"), func(service *corev1.Service) {
-		service.Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"}
-	})
+	inherited := e.AddService("inherited", h.Annotated("algorithm", "leastconn"), h.SourceRanges("192.0.2.0/24"))
 	old := seedBalancer(e, "ccm-0123456789ab", fmt.Sprintf("%s:%d", worker.PrivateIPv4, inherited.Spec.Ports[0].NodePort), "kubernetes")
 	inherited.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: old.IPv4, Hostname: old.Hostname}}
 	_, err := e.Kube.CoreV1().Services("default").UpdateStatus(e.Ctx, inherited, metav1.UpdateOptions{})

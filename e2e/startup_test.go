@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	h "github.com/mooring-ccm/mooring/e2e/internal/harness"
 )
@@ -65,11 +64,7 @@ func TestConfigurationErrorsAreListedTogether(t *testing.T) {
 
 func TestOnlyTheLeaderActs(t *testing.T) {
 	e := newEnv(t)
-	holder := func() string {
-		lease, err := e.Kube.CoordinationV1().Leases("kube-system").Get(e.Ctx, "cloud-controller-manager", metav1.GetOptions{})
-		e.Must(err)
-		return *lease.Spec.HolderIdentity
-	}
+	holder := func() string { return *leaseOf(e).Spec.HolderIdentity }
 	leader := e.Start()
 	e.WaitInitialised(e.Register(e.AddLinode("first")).Node)
 	first := holder()

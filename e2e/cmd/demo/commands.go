@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 	h "github.com/mooring-ccm/mooring/e2e/internal/harness"
 )
@@ -18,9 +16,7 @@ func (s *story) runDoctor() {
 func (s *story) runPlan() {
 	do("The controller is stopped. web swaps port 80 for 8443, and admits only 192.0.2.0/24.")
 	s.ccm.Stop()
-	s.UpdateService(s.web, h.Ports(443, 8443), func(service *corev1.Service) {
-		service.Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"}
-	})
+	s.UpdateService(s.web, h.Ports(443, 8443), h.SourceRanges("192.0.2.0/24"))
 	do("linode-ccm plan")
 	s.command("plan", "DELETE port 80")
 	do("The controller is started again.")

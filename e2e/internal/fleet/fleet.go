@@ -125,13 +125,7 @@ func (f *Fleet) each(n int, claim string, holds func(i int) bool) {
 		for !holds(i) {
 			if time.Now().After(deadline) {
 				before := lacking
-				lacking = 0
-				for later := i; later < n; later++ {
-					if !holds(later) {
-						lacking++
-					}
-				}
-				if lacking == before || f.Untimed {
+				if lacking = countLacking(i, n, holds); lacking == before || f.Untimed {
 					f.t.Fatalf("gave up waiting until %s: %d of %d are left", claim, lacking, n)
 				}
 				deadline = time.Now().Add(patience)
@@ -139,6 +133,15 @@ func (f *Fleet) each(n int, claim string, holds func(i int) bool) {
 			time.Sleep(10 * time.Millisecond)
 		}
 	}
+}
+
+func countLacking(from, to int, holds func(i int) bool) (lacking int) {
+	for i := from; i < to; i++ {
+		if !holds(i) {
+			lacking++
+		}
+	}
+	return lacking
 }
 
 // together runs do for 0 to n-1, as many clients at once would.

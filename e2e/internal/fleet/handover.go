@@ -48,8 +48,7 @@ func verifyAfter(handOver func(*Fleet)) func(*Fleet, *Result) func() {
 func (f *Fleet) awaitAnnotations() {
 	f.each(len(f.members), "each Node is annotated", func(i int) bool {
 		node, err := f.nodes.Get(f.members[i].Label)
-		return err == nil && node.Annotations["mooring-ccm.github.io/instance-witness"] != "" && node.Annotations["node.k8s.linode.com/private-ip"] != "" &&
-			len(h.Addresses(node, "Hostname")) > 0
+		return err == nil && h.Witnessed(node) && node.Annotations["node.k8s.linode.com/private-ip"] != "" && len(h.Addresses(node, "Hostname")) > 0
 	})
 }
 

@@ -157,9 +157,12 @@ func (e *Env) WaitInitialised(node *corev1.Node) *corev1.Node {
 // WaitWitnessed waits until the Node records which account sees its Linode.
 func (e *Env) WaitWitnessed(node *corev1.Node) {
 	e.t.Helper()
-	e.WaitNode(node, "has a witness", func(node *corev1.Node) bool {
-		return node.Annotations["mooring-ccm.github.io/instance-witness"] != ""
-	})
+	e.WaitNode(node, "has a witness", Witnessed)
+}
+
+// Witnessed reports whether the Node records which account sees its Linode.
+func Witnessed(node *corev1.Node) bool {
+	return node.Annotations["mooring-ccm.github.io/instance-witness"] != ""
 }
 
 // HasTaint reports whether the Node has a taint with this key.

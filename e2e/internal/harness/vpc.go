@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	nodeutil "k8s.io/component-helpers/node/util"
 
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
@@ -36,18 +37,11 @@ func (e *Env) WaitRoutes(linodeID int, ranges ...string) {
 	})
 }
 
-// NetworkUnavailable returns the status of that condition, or "" if the Node has none.
-func NetworkUnavailable(node *corev1.Node) corev1.ConditionStatus {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeNetworkUnavailable {
-			return condition.Status
-		}
-	}
-	return ""
-}
-
-// WaitNetworkUnavailable waits until that condition has this status.
+// WaitNetworkUnavailable waits until the Node's condition of that name has this status.
 func (e *Env) WaitNetworkUnavailable(node *corev1.Node, status corev1.ConditionStatus) {
 	e.t.Helper()
-	e.WaitNode(node, "has NetworkUnavailable="+string(status), func(node *corev1.Node) bool { return NetworkUnavailable(node) == status })
+	e.WaitNode(node, "has NetworkUnavailable="+string(status), func(node *corev1.Node) bool {
+		_, condition := nodeutil.GetNodeCondition(&node.Status, corev1.NodeNetworkUnavailable)
+		return condition != nil && condition.Status == status
+	})
 }
