@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"net/netip"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 )
@@ -58,4 +59,12 @@ type Finding struct {
 	Annotation string
 	// Warning is set if the Service is served in spite of it.
 	Warning bool
+}
+
+// Findings turns the problems and warnings that a Result would hold into findings.
+func Findings(problems, warnings []Problem) (findings []Finding) {
+	for i, problem := range slices.Concat(problems, warnings) {
+		findings = append(findings, Finding{Problem: problem, Warning: i >= len(problems)})
+	}
+	return findings
 }

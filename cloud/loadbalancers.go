@@ -107,7 +107,7 @@ type Result struct {
 	// RetryAfter, if above zero, is when to sync again. Until then the Service is neither retried nor
 	// rechecked, unless it is edited or, once it has an address, its backends change.
 	RetryAfter time.Duration
-	// Health is set only when this call read it afresh.
+	// Health is set only when this call read it afresh. A provider whose every Plan does so needs no HealthReporter.
 	Health []PortHealth
 	// TakenFrom is the Service whose load balancer this call took over. It is synced at once, so that it says so.
 	TakenFrom types.UID

@@ -2,9 +2,11 @@
 package address
 
 import (
+	"fmt"
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -64,6 +66,22 @@ func ParseRange(text string) (netip.Prefix, error) {
 	}
 	prefix, err := netip.ParsePrefix(text)
 	return prefix.Masked(), err
+}
+
+// ParseRanges reads lists of ranges. The error, which starts with name, quotes the entries that cannot be read, and comes with the rest.
+func ParseRanges(name string, lists []string) (ranges []netip.Prefix, err error) {
+	var bad []string
+	for _, entry := range words.Split(lists...) {
+		if prefix, err := ParseRange(entry); err == nil {
+			ranges = append(ranges, prefix)
+		} else {
+			bad = append(bad, strconv.Quote(words.Clip(entry, 80)))
+		}
+	}
+	if len(bad) > 0 {
+		err = fmt.Errorf("%s has %s (allowed: IP addresses and CIDRs)", name, words.Some(bad))
+	}
+	return ranges, err
 }
 
 // PodRanges returns a Node's pod ranges, which the API server has validated.

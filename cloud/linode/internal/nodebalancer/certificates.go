@@ -2,11 +2,9 @@ package nodebalancer
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/linode/linodego/v2"
 
@@ -16,25 +14,18 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/tlssecret"
 )
 
-// readCertificates reads each Secret that the ports name, once. A port whose Secret is bad is frozen, so that it keeps a working certificate.
+// readCertificates reads the Secrets that the ports name. A port whose Secret is bad is frozen, so that it keeps a working certificate.
 func readCertificates(ctx context.Context, request cloud.Request, ports []spec.Port, result *cloud.Result) []spec.Port {
-	ports, result.CertificateExpiry = slices.Clone(ports), map[string]time.Time{}
-	read := map[string]*spec.Certificate{}
+	ports, secrets := slices.Clone(ports), tlssecret.NewLoader(request, result)
 	for i, p := range ports {
-		if _, done := read[p.Secret]; p.Secret != "" && !done {
-			pair, err := tlssecret.Load(ctx, request, p.Secret)
-			if read[p.Secret] = nil; pair != nil {
-				result.CertificateExpiry[p.Secret] = pair.Leaf.NotAfter
-			}
-			if err == nil {
-				read[p.Secret] = spec.NewCertificate(pair)
-			} else {
-				problem := cloud.AsProblem(err, "TLSSecretUnavailable")
-				problem.Cause += fmt.Sprintf(", so %s keeps the certificate that it has, or stays closed", p.PortKey)
-				result.Problems = append(result.Problems, problem)
-			}
+		if p.Secret == "" {
+			continue
 		}
-		ports[i].Certificate, ports[i].Frozen = read[p.Secret], p.Frozen || p.Secret != "" && read[p.Secret] == nil
+		if pair := secrets.Load(ctx, p.Secret, p.PortKey.String()); pair != nil {
+			ports[i].Certificate = spec.NewCertificate(pair)
+		} else {
+			ports[i].Frozen = true
+		}
 	}
 	return ports
 }

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"net/netip"
 	"slices"
 	"strconv"
 
@@ -9,18 +8,15 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
+	"github.com/mooring-ccm/mooring/cloud/sourceranges"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
 // readAccess decides who may connect: firewall-id wins over firewall-acl, which wins over source ranges.
 // Any of the three on the Service wins over every default.
 func (r *reader) readAccess(spec *Spec, service *v1.Service, adopted bool) {
-	listed := service.Spec.LoadBalancerSourceRanges
-	if len(listed) == 0 {
-		listed = []string{service.Annotations[v1.AnnotationLoadBalancerSourceRangesKey]}
-	}
-	sources, fault := parseRanges("loadBalancerSourceRanges", listed)
-	if len(sources) > 0 || fault != "" || r.sets("firewall-id", "firewall-acl") {
+	sources, fault := sourceranges.Read(service)
+	if len(sources) > 0 || fault != nil || r.sets("firewall-id", "firewall-acl") {
 		r.overrule("firewall-id", "firewall-acl")
 	}
 	if spec.FirewallID = value[int](r, "firewall-id"); spec.FirewallID == 0 {
@@ -34,9 +30,9 @@ func (r *reader) readAccess(spec *Spec, service *v1.Service, adopted bool) {
 	}
 	// Ranges that displace a default firewall must be enforced, or they would open the Service.
 	byDefault := !adopted || anySet(r.defaults.values, "firewall-id", "firewall-acl")
-	if enforced := r.readSourceRanges(spec, firewall.NewACL(false, sources), fault != "", byDefault); fault != "" && enforced {
+	if enforced := r.readSourceRanges(spec, firewall.NewACL(false, sources), fault != nil, byDefault); fault != nil && enforced {
 		r.refuse(Access, "", "%s", fault)
-	} else if fault != "" {
+	} else if fault != nil {
 		r.own.Ignore("", "%s%s", fault, unusedSuffix)
 	}
 	r.checkACL(spec)
@@ -48,8 +44,7 @@ func (r *reader) readSourceRanges(spec *Spec, ranges *firewall.ACL, faulty, byDe
 		spec.warn("SourceRangesNotEnforced", fix, "loadBalancerSourceRanges is not enforced: %s", why)
 	}
 	switch {
-	// Charts write 0.0.0.0/0 to mean "no restriction", and upstream reads it so.
-	case len(ranges.Sources) == 0 && !faulty || slices.Contains(ranges.Sources, netip.PrefixFrom(netip.IPv4Unspecified(), 0)):
+	case !sourceranges.Ranges(ranges.Sources).Restrict() && (len(ranges.Sources) > 0 || !faulty):
 	case r.unreadable&Access != 0:
 		return true
 	case spec.FirewallID != 0:

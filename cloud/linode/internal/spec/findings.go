@@ -1,8 +1,6 @@
 package spec
 
 import (
-	"slices"
-
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
@@ -12,9 +10,5 @@ import (
 func Findings(service *v1.Service, defaults Defaults) []cloud.Finding {
 	r := newReader(service.Annotations, defaults.Service)
 	spec := r.read(service, defaults, false)
-	var findings []cloud.Finding
-	for i, problem := range slices.Concat(spec.Problems, spec.Warnings) {
-		findings = append(findings, cloud.Finding{Problem: problem, Warning: i >= len(spec.Problems)})
-	}
-	return append(findings, r.own.Findings()...)
+	return append(cloud.Findings(spec.Problems, spec.Warnings), r.own.Findings()...)
 }

@@ -4,14 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 
-	yamltree "go.yaml.in/yaml/v3"
-	"sigs.k8s.io/yaml"
-
+	"github.com/mooring-ccm/mooring/cloud/boundedyaml"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 	"github.com/mooring-ccm/mooring/internal/address"
 	"github.com/mooring-ccm/mooring/internal/words"
@@ -100,27 +97,12 @@ func parseACL(text string) (list accessList) {
 			entries = append(entries, written)
 		}
 	}
-	if ranges, fault := parseRanges(key, entries); fault != "" {
-		list.faults = append(list.faults, fault)
+	if ranges, err := address.ParseRanges(key, entries); err != nil {
+		list.faults = append(list.faults, err.Error())
 	} else if len(list.faults) == 0 {
 		list.acl = firewall.NewACL(deny, ranges)
 	}
 	return list
-}
-
-func parseRanges(name string, entries []string) (ranges []netip.Prefix, fault string) {
-	var bad []string
-	for _, entry := range words.Split(entries...) {
-		if prefix, err := address.ParseRange(entry); err == nil {
-			ranges = append(ranges, prefix)
-		} else {
-			bad = append(bad, strconv.Quote(words.Clip(entry, 80)))
-		}
-	}
-	if len(bad) > 0 {
-		fault = fmt.Sprintf("%s has %s (allowed: IP addresses and CIDRs)", name, words.Some(bad))
-	}
-	return ranges, fault
 }
 
 var errExpands = fmt.Errorf("has a YAML alias, or more than %d lists and objects (allowed: plain JSON)", mostBrackets)
@@ -132,29 +114,17 @@ func decodeObject(text string) (map[string]any, error) {
 		return nil, errExpands
 	}
 	text = strings.NewReplacer(`\\`, `\\`, `\/`, `/`).Replace(text) // an escape of JSON's that YAML 1.1 lacks
-	document := []byte("list: [" + text + "\n]")
-	// An alias can expand to any size, and JSON has none. The tree is read without expanding them.
-	if strings.Contains(text, "*") {
-		var tree yamltree.Node
-		if err := yamltree.Unmarshal(document, &tree); err != nil {
-			return nil, err
-		}
-		if hasAlias(&tree) {
-			return nil, errExpands
-		}
-	}
+	document := "list: [" + text + "\n]"
 	var decoded struct{ List []any }
-	if err := yaml.UnmarshalStrict(document, &decoded); err != nil {
+	if err := (boundedyaml.Limits{Written: len(document)}).Decode(strings.NewReader(document), &decoded); errors.Is(err, boundedyaml.ErrTooLarge) {
+		return nil, errExpands
+	} else if err != nil {
 		return nil, err
 	}
 	if len(decoded.List) != 1 {
 		return nil, errors.New("not one value")
 	}
 	return foldFields(decoded.List[0])
-}
-
-func hasAlias(node *yamltree.Node) bool {
-	return node.Kind == yamltree.AliasNode || slices.ContainsFunc(node.Content, hasAlias)
 }
 
 // foldFields returns an object with its field names trimmed and in lower case.

@@ -1,0 +1,67 @@
+// Package boundedyaml reads users' YAML or JSON within limits on what it expands to. The YAML
+// library limits how many values aliases repeat, but not how long those are, so 55 KB can take a gigabyte.
+package boundedyaml
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	yamltree "go.yaml.in/yaml/v3"
+	"sigs.k8s.io/yaml"
+)
+
+// ErrTooLarge is in the error for input that is past a limit.
+var ErrTooLarge = errors.New("it is too large")
+
+// Limits are in bytes.
+type Limits struct {
+	// Written limits the input itself.
+	Written int
+	// Aliased limits what its aliases stand for, all together. Zero allows no alias.
+	Aliased int
+}
+
+// Decode fills into by its JSON tags. It refuses an unknown or a repeated field.
+func (l Limits) Decode(input io.Reader, into any) error {
+	text, err := io.ReadAll(io.LimitReader(input, int64(l.Written)+1))
+	if err != nil {
+		return err
+	}
+	if len(text) > l.Written {
+		return fmt.Errorf("%w (allowed: %d bytes)", ErrTooLarge, l.Written)
+	}
+	// Every alias starts with a star. The tree is read without expanding them.
+	if bytes.ContainsRune(text, '*') {
+		var tree yamltree.Node
+		if err := yamltree.Unmarshal(text, &tree); err != nil {
+			return err
+		}
+		if _, aliased := l.measure(&tree, map[*yamltree.Node]int64{}); aliased > int64(l.Aliased) {
+			return fmt.Errorf("%w with its YAML aliases expanded (allowed: %d bytes more)", ErrTooLarge, l.Aliased)
+		}
+	}
+	return yaml.UnmarshalStrict(text, into)
+}
+
+// measure returns a node's expanded size, and the part of it that comes from aliases. Anchored holds the size of each anchor so far.
+func (l Limits) measure(node *yamltree.Node, anchored map[*yamltree.Node]int64) (size, aliased int64) {
+	// An alias counts for no more than this, so that no sum overflows. One inside its own anchor never ends.
+	tooLarge := int64(l.Aliased) + 1
+	if node.Kind == yamltree.AliasNode {
+		if size, ended := anchored[node.Alias]; ended && size < tooLarge {
+			return size, size
+		}
+		return tooLarge, tooLarge
+	}
+	size = 1 + int64(len(node.Value))
+	for _, child := range node.Content {
+		childSize, childAliased := l.measure(child, anchored)
+		size, aliased = size+childSize, aliased+childAliased
+	}
+	if node.Anchor != "" {
+		anchored[node] = size
+	}
+	return size, aliased
+}
