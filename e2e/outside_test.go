@@ -48,6 +48,7 @@ func TestExampleRunsAsAnotherModule(t *testing.T) {
 		_ = http.Serve(nodePort, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "hello") }))
 	}()
 	assert.Contains(t, rack.retry(7), "hello")
+	e.WaitCondition(web, "LoadBalancerHealthy", true)
 	stopController()
 
 	// What the provider gets from the framework.
@@ -114,7 +115,7 @@ func buildExampleOutside(t *testing.T, e *h.Env) {
 	e.RunIn(module, "go", "mod", "edit", "-module="+name, "-require="+mooring+"@v0.0.0", "-replace="+mooring+"="+e.Root())
 	main, err := os.ReadFile(filepath.Join(module, "main.go"))
 	e.Must(err)
-	added := strings.NewReplacer(`"os"`, `"os"; "`+name+`/census"`, "service.Controller(),", "service.Controller(), census.Controller(),")
+	added := strings.NewReplacer(`"os"`, `"os"; "`+name+`/census"`, "service.Controller()", "service.Controller(), census.Controller()")
 	e.Must(os.WriteFile(filepath.Join(module, "main.go"), []byte(added.Replace(string(main))), 0o600))
 	tagRepository(e, module, filepath.Join(module, ".git"), "v1.2.3")
 	e.Binary = filepath.Join(t.TempDir(), "rack-ccm")

@@ -80,10 +80,12 @@ func (h haproxy) observe(ctx context.Context, name string) (running, error) {
 	return observed, nil
 }
 
-func (h haproxy) validate(ctx context.Context, path string) error {
+func (h haproxy) validate(ctx context.Context, text string) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if out, err := exec.CommandContext(ctx, h.binary, "-c", "-f", path).CombinedOutput(); err != nil {
+	check := exec.CommandContext(ctx, h.binary, "-c", "-f", "/dev/stdin")
+	check.Stdin = strings.NewReader(text)
+	if out, err := check.CombinedOutput(); err != nil {
 		return cloud.Problem{
 			Reason: "HAProxyConfigRefused", Cause: fmt.Sprintf("The new configuration was not loaded, because %s -c failed (%v): %s", h.binary, err, out),
 			Fix: "correct what it names, or --haproxy-binary",

@@ -1,20 +1,21 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/netip"
 	"os"
 	"slices"
 	"strings"
 
-	yamltree "go.yaml.in/yaml/v3"
-	"sigs.k8s.io/yaml"
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/boundedyaml"
 )
+
+const scheme = "rack://"
 
 type inventory struct {
 	// Pool holds the addresses that Services get, one each.
@@ -32,27 +33,14 @@ type machine struct {
 	State string `json:"state"`
 }
 
-// inventoryFile is read for each question, so an edit needs no restart.
+// inventoryFile implements cloud.Instances. It is read for each question, so an edit needs no restart.
 type inventoryFile string
-
-const largestInventory = 1 << 20
 
 func (path inventoryFile) read() (read inventory, err error) {
 	file, err := os.Open(string(path))
 	if err == nil {
 		defer file.Close()
-		read, err = parseInventory(file)
-	}
-	if err != nil {
-		return inventory{}, cloud.Problem{Reason: "InventoryUnreadable", Cause: fmt.Sprintf("%s cannot be used: %v", path, err), Fix: "correct the file, or --rack-dir"}
-	}
-	return read, nil
-}
-
-func parseInventory(file io.Reader) (read inventory, err error) {
-	text, err := io.ReadAll(io.LimitReader(file, largestInventory+1))
-	if err = cmp.Or(err, checkSize(text)); err == nil {
-		err = yaml.UnmarshalStrict(text, &read)
+		err = boundedyaml.Limits{Written: 1 << 20, Aliased: 1 << 20}.Decode(file, &read)
 	}
 	for name, m := range read.Machines {
 		m.State = strings.ToLower(strings.TrimSpace(m.State))
@@ -61,41 +49,50 @@ func parseInventory(file io.Reader) (read inventory, err error) {
 			err = errors.Join(err, fmt.Errorf("machine %s needs an address, and a state of stopped, retired or none", name))
 		}
 	}
-	return read, err
+	if err != nil {
+		return inventory{}, cloud.Problem{Reason: "InventoryUnreadable", Cause: fmt.Sprintf("%s cannot be used: %v", path, err), Fix: "correct the file, or --rack-dir"}
+	}
+	return read, nil
 }
 
-// checkSize counts what aliases stand for. The library limits how many values they repeat, but not how long those are.
-func checkSize(text []byte) error {
-	var tree yamltree.Node
-	size, err := 0, yamltree.Unmarshal(text, &tree)
-	for todo := []*yamltree.Node{&tree}; len(todo) > 0 && size <= largestInventory; todo = todo[1:] {
-		node := cmp.Or(todo[0].Alias, todo[0])
-		size += len(node.Value) + len(node.Content)
-		todo = append(todo, node.Content...)
+func (path inventoryFile) Lookup(_ context.Context, node *v1.Node) (*cloud.Instance, error) {
+	found, err := path.machineOf(node)
+	if err != nil {
+		return nil, err
 	}
-	if max(size, len(text)) > largestInventory {
-		return errors.New("it is larger than 1 MiB, as written or with its YAML aliases expanded")
-	}
-	return err
+	return found.describe(strings.TrimPrefix(node.Spec.ProviderID, scheme)), nil
 }
 
-// allocate returns the address that the Service shows if that is free, and else the first that is.
-func (i inventory) allocate(shown netip.Addr, taken func(netip.Addr) bool) (netip.Addr, error) {
-	if len(i.Pool) == 0 && i.Proxy.IsValid() {
-		return i.Proxy, nil
+func (path inventoryFile) Search(_ context.Context, node *v1.Node) (matches cloud.Matches, err error) {
+	read, err := path.read()
+	if found, listed := read.Machines[node.Name]; listed && found.State != "retired" {
+		matches.ByName = found.describe(node.Name)
 	}
-	if slices.ContainsFunc(i.Pool, func(r netip.Prefix) bool { return r.Contains(shown) }) && !taken(shown) {
-		return shown, nil
+	return matches, err
+}
+
+func (path inventoryFile) Presence(_ context.Context, node *v1.Node, _ string) cloud.Presence {
+	found, err := path.machineOf(node)
+	switch {
+	case err != nil:
+		// A missing line may be an editing mistake, so it is no proof.
+		return cloud.Presence{Existence: cloud.Unknown, Problem: cloud.AsProblem(err, "LookupFailed")}
+	case found.State == "retired":
+		return cloud.Presence{Existence: cloud.Gone, Proof: "the inventory marks it retired"}
 	}
-	for _, r := range i.Pool {
-		for address := r.Masked().Addr(); r.Contains(address); address = address.Next() {
-			if !taken(address) {
-				return address, nil
-			}
-		}
+	return cloud.Presence{Existence: cloud.Present, PoweredOff: found.State == "stopped"}
+}
+
+func (path inventoryFile) machineOf(node *v1.Node) (machine, error) {
+	read, err := path.read()
+	found, listed := read.Machines[strings.TrimPrefix(node.Spec.ProviderID, scheme)]
+	if err == nil && !listed {
+		err = cloud.Problem{Reason: "MachineNotListed", Cause: "The inventory lacks " + node.Spec.ProviderID, Fix: "list it, with state: retired if it is gone"}
 	}
-	return netip.Addr{}, cloud.Problem{
-		Reason: "AddressPoolFull", Cause: fmt.Sprintf("The pool %v has no free address", i.Pool),
-		Fix: "add addresses to pool in inventory.yaml, or delete a Service",
-	}
+	return found, err
+}
+
+func (m machine) describe(name string) *cloud.Instance {
+	addresses := []v1.NodeAddress{{Type: v1.NodeHostName, Address: name}, {Type: v1.NodeInternalIP, Address: m.Address.String()}}
+	return &cloud.Instance{ProviderID: scheme + name, Zone: m.Zone, PoweredOff: m.State == "stopped", Addresses: addresses}
 }

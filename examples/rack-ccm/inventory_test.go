@@ -2,34 +2,37 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"sigs.k8s.io/yaml"
 )
 
 const aliasedInventory = "{pool: [192.0.2.0/30], machines: {one: {address: 10.0.0.1, zone: &z left}, two: {address: 10.0.0.2, zone: *z}}}"
 
+func readInventory(t *testing.T, text string) (inventory, error) {
+	path := filepath.Join(t.TempDir(), "inventory.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return inventoryFile(path).read()
+}
+
 func TestInventoryLimits(t *testing.T) {
-	padded := aliasedInventory + strings.Repeat(" ", largestInventory-len(aliasedInventory))
-	read, err := parseInventory(strings.NewReader(padded))
+	const limit = 1 << 20
+	padded := aliasedInventory + strings.Repeat(" ", limit-len(aliasedInventory))
+	read, err := readInventory(t, padded)
 	require.NoError(t, err)
 	assert.Equal(t, "left", read.Machines["two"].Zone)
 
-	long := "machines:\n  first: &m {address: 10.0.0.1, zone: " + strings.Repeat("z", largestInventory/8) + "}\n"
-	nested := "a0: &a0 [x, x]\n"
+	repeated := "machines:\n  first: &m {address: 10.0.0.1, zone: " + strings.Repeat("z", limit/8) + "}\n"
 	for i := range 40 {
-		long += fmt.Sprintf("  m%d: *m\n", i)
-		nested += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		repeated += fmt.Sprintf("  m%d: *m\n", i)
 	}
-	assert.NoError(t, yaml.UnmarshalStrict([]byte(long), &inventory{}), "the library alone lets a long value be repeated")
-	for name, text := range map[string]string{
-		"one byte too many": padded + " ", "a long value, repeated": long, "nested aliases": nested, "an alias of itself": "pool: &a [*a]",
-	} {
-		_, err := parseInventory(strings.NewReader(text))
-		assert.ErrorContains(t, err, "larger than 1 MiB", name)
+	for name, text := range map[string]string{"one byte too many": padded + " ", "a long value, repeated": repeated} {
+		_, err := readInventory(t, text)
+		assert.ErrorContains(t, err, "too large", name)
 	}
 }
 
@@ -38,7 +41,7 @@ func FuzzInventory(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		read, err := parseInventory(strings.NewReader(text))
+		read, err := readInventory(t, text)
 		if err != nil {
 			return
 		}

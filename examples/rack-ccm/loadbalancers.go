@@ -3,7 +3,8 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
+	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,27 +13,24 @@ import (
 
 // loadBalancers remembers nothing: the files and HAProxy are asked each time.
 type loadBalancers struct {
-	cloud.SyncFunc
 	inventory inventoryFile
-	files     files
+	dir       string // HAProxy loads every file in it that ends in .cfg.
 	haproxy   haproxy
 	leading   func() error
-	// mu makes Services take turns, since they share one pool and one HAProxy.
-	mu sync.Mutex
-}
-
-// Health gives Services their LoadBalancerHealthy condition.
-func (l *loadBalancers) Health(ctx context.Context, request cloud.Request) ([]cloud.PortHealth, error) {
-	result, err := l.Plan(ctx, request)
-	return result.Health, err
+	mu        sync.Mutex // Services take turns, since they share one pool and one HAProxy.
 }
 
 func (l *loadBalancers) sync(ctx context.Context, request cloud.Request, write bool) (cloud.Result, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	p, err := l.plan(ctx, request)
-	if err == nil && write && len(p.Changes) > 0 {
-		p.Health, err = nil, l.apply(ctx, p)
+	for i := 0; write && err == nil && i < len(p.writes); i++ {
+		if l.leading != nil {
+			err = l.leading()
+		}
+		if err == nil {
+			p.Health, err = nil, p.writes[i]()
+		}
 	}
 	if err != nil {
 		// A reload that fails can disturb every Service, so it is not repeated soon.
@@ -42,49 +40,66 @@ func (l *loadBalancers) sync(ctx context.Context, request cloud.Request, write b
 	return p.Result, nil
 }
 
-// apply writes the file first, so that a reload by anyone, at any moment, loads a whole and current configuration.
-func (l *loadBalancers) apply(ctx context.Context, p plan) error {
-	var writes []func() error
-	for name, pem := range p.certificates {
-		writes = append(writes, func() error { return l.files.write(name, pem, nil) })
+// plan compares a request with the Service's files and with what HAProxy runs. It writes nothing.
+func (l *loadBalancers) plan(ctx context.Context, request cloud.Request) (p plan, err error) {
+	// The name holds the UID, so a repeated create makes nothing new.
+	name := identifier(request.Service.Namespace + "_" + request.Service.Name + "_" + string(request.Service.UID))
+	p.desired.Name, p.stem, p.after = name, filepath.Join(l.dir, name), files{}
+	// The pattern also finds a temporary file that a crash has left.
+	if p.before, err = readFiles(l.dir, "*"+name+".*"); err == nil {
+		p.stored = parseConfig(p.before[p.stem+".cfg"])
+		p.running, err = l.haproxy.observe(ctx, name)
 	}
-	if p.text != p.storedText {
-		writes = append(writes, func() error { return l.store(ctx, p.desired, p.text) })
+	if err == nil && !request.Leaving {
+		err = l.desire(ctx, request, &p)
 	}
-	if p.reload {
-		writes = append(writes, func() error {
-			err := l.haproxy.reload(ctx)
-			if err != nil && cloud.AsProblem(err, "").Reason == reloadFailed && p.text != "" && p.text != p.storedText {
-				// Left in place, the file might fail every other Service's reload.
-				return errors.Join(err, l.store(ctx, config{Name: p.desired.Name}, p.storedText))
-			}
-			return err
-		})
+	if err != nil || !request.Leaving && len(p.after) == 0 {
+		return p, err
 	}
-	for _, command := range p.commands {
-		writes = append(writes, func() error { return l.haproxy.run(ctx, command) })
-	}
-	for _, write := range writes {
-		if l.leading != nil {
-			if err := l.leading(); err != nil {
-				return err
-			}
+	p.Health = p.running.health(p.stored)
+	reload := p.running.needsReload(p.desired)
+	if p.writes = l.order(ctx, p, reload); len(p.writes) > 0 {
+		change := cloud.Change{Action: cloud.Update, Target: "HAProxy's " + name + ".cfg"}
+		change.Details = slices.DeleteFunc(p.desired.summary(), func(line string) bool { return slices.Contains(p.stored.summary(), line) })
+		if request.Leaving {
+			change.Action, change.Details = cloud.Delete, nil
+		} else if p.stored.Name == "" {
+			change.Action = cloud.Create
 		}
-		if err := write(); err != nil {
-			return err
-		}
+		change.Details = append(change.Details, map[bool]string{true: "reload", false: "no reload"}[reload])
+		p.Changes = []cloud.Change{change}
 	}
-	return l.files.prune(p.desired)
+	return p, nil
 }
 
-// store replaces the Service's file once HAProxy has validated the new one, or removes it.
-func (l *loadBalancers) store(ctx context.Context, c config, text string) error {
-	switch name := c.Name + ".cfg"; {
-	case text == "":
-		return os.Remove(l.files.path(name))
-	case len(c.Ports) == 0:
-		return l.files.write(name, text, nil) // haproxy -c refuses a file that listens nowhere.
-	default:
-		return l.files.write(name, text, func(path string) error { return l.haproxy.validate(ctx, path) })
+// order writes the files before it tells HAProxy, so that a reload by anyone, at any moment, loads a whole and current configuration.
+func (l *loadBalancers) order(ctx context.Context, p plan, reload bool) (writes []func() error) {
+	add := func(needed bool, write func() error) {
+		if needed {
+			writes = append(writes, write)
+		}
 	}
+	cfg := p.stem + ".cfg"
+	changed := p.after[cfg] != p.before[cfg]
+	for path, text := range p.after {
+		add(path != cfg && text != p.before[path], func() error { return p.after.write(path) })
+	}
+	// haproxy -c refuses a file that listens nowhere.
+	add(changed && len(p.desired.Ports) > 0, func() error { return l.haproxy.validate(ctx, p.after[cfg]) })
+	add(changed, func() error { return p.after.write(cfg) })
+	add(reload, func() error {
+		err := l.haproxy.reload(ctx)
+		if err != nil && cloud.AsProblem(err, "").Reason == reloadFailed && changed && len(p.after) > 0 {
+			// Left in place, the file might fail every other Service's reload.
+			return errors.Join(err, p.before.write(cfg))
+		}
+		return err
+	})
+	for _, command := range p.running.commandsFor(p.desired) {
+		add(!reload, func() error { return l.haproxy.run(ctx, command) })
+	}
+	for path := range p.before {
+		add(path != cfg && p.after[path] == "", func() error { return p.after.write(path) })
+	}
+	return writes
 }

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -168,7 +169,7 @@ func TestNoConnectionIsLost(t *testing.T) {
 func TestSourceRangesProxyProtocolAndAffinity(t *testing.T) {
 	r := parallelRack(t)
 	web := r.newService("web", r.addMachine("one"), r.addMachine("two"))
-	web.Service.Spec.LoadBalancerSourceRanges = []string{" " + r.network + "2/32", "2001:db8::/32"}
+	web.Service.Annotations[v1.AnnotationLoadBalancerSourceRangesKey] = " " + r.network + "2, 2001:db8::/32,\n"
 	web.Service.Spec.SessionAffinity = v1.ServiceAffinityClientIP
 	web.annotate("proxy-protocol", " V1\n")
 	web.ensure()
@@ -237,6 +238,9 @@ func TestTLS(t *testing.T) {
 	assert.Equal(t, "renewed from two", served(), "the certificate stays, and the backends follow")
 
 	require.Len(t, r.files(), 2, "the first certificate is gone")
+	r.write("services/."+filepath.Base(r.files()[0])+"123", "a key that a crash left in a temporary file")
+	web.ensure("TLSSecretInvalid")
+	require.Len(t, r.files(), 2)
 	for _, path := range r.files() {
 		info, err := os.Stat(path)
 		require.NoError(t, err)
@@ -258,8 +262,8 @@ func TestHealthChecksFollowKubeProxy(t *testing.T) {
 	}
 	web.ensure()
 	r.until("one is down and two is up", func() bool {
-		health, err := web.balancers().(cloud.HealthReporter).Health(t.Context(), web.Request)
-		return err == nil && len(health) == 1 && health[0].Up == 1 && health[0].Down == 1
+		plan, err := web.balancers().Plan(t.Context(), web.Request)
+		return err == nil && len(plan.Health) == 1 && plan.Health[0].Up == 1 && plan.Health[0].Down == 1
 	})
 	assert.Equal(t, "two", web.answering())
 }
@@ -298,6 +302,13 @@ func TestAddresses(t *testing.T) {
 	assert.Equal(t, cloud.Unknown, opened.Instances.Presence(t.Context(), one, "").Existence)
 }
 
+func TestTheFirstLineOfAFileIsReadWhole(t *testing.T) {
+	const stored = `# {"Name":"shop_web_1","Address":"192.0.2.16","Sources":["198.51.100.0/24"],"Sticky":true,"ProxyProtocol":"v2","HealthPort":31000,` +
+		`"Ports":[{"Port":443,"NodePort":30443,"Certificate":"/etc/rack/services/shop_web_1.0123456789ab.pem"}],` +
+		`"Backends":[{"Node":"one","Address":"192.0.2.101","State":2}]}` + "\n"
+	assert.Equal(t, stored, parseConfig(stored+"defaults\n").header())
+}
+
 func TestServicesShareTheProxyAddress(t *testing.T) {
 	r := parallelRack(t)
 	r.listed.Pool, r.listed.Proxy = nil, netip.MustParseAddr(r.network+"16")
@@ -315,7 +326,8 @@ func TestRefusedConfigurationChangesNothing(t *testing.T) {
 	web := r.newService("web", r.addMachine("one"))
 	web.addPort(443)
 	web.annotate(fmt.Sprint("tls-", portOffset+443), "site")
-	web.secrets["site"] = newSecret(t, "site")
+	secret := newSecret(t, "site")
+	web.secrets["site"] = secret
 	web.ensure()
 	file, certificate := r.files()[0], r.files()[1]
 	if strings.HasSuffix(file, ".pem") {
@@ -330,14 +342,16 @@ func TestRefusedConfigurationChangesNothing(t *testing.T) {
 
 	web.Service.Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"}
 	require.NoError(t, os.WriteFile(certificate, []byte("damaged"), 0o600))
-	web.ensure("HAProxyConfigRefused")
+	delete(web.secrets, "site")
+	web.ensure("TLSSecretUnavailable", "HAProxyConfigRefused")
 	assert.Equal(t, before, read(file))
 	assert.Equal(t, "1", r.reloads())
 
-	require.NoError(t, os.WriteFile(certificate, []byte(pemText), 0o600))
+	web.secrets["site"] = secret
 	r.write("haproxy.cfg", "no such section\n")
 	assert.Equal(t, time.Minute, web.ensure("HAProxyReloadFailed").RetryAfter)
 	assert.Equal(t, before, read(file))
+	assert.Equal(t, pemText, read(certificate), "the Secret repairs a damaged file")
 	assert.Equal(t, "one", web.answering())
 
 	r.write("haproxy.cfg", "global\n")

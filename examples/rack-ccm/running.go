@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -18,21 +17,25 @@ type running struct {
 
 type serverStatus struct{ status, weight, check string }
 
+func (r running) needsReload(c config) bool {
+	return !slices.EqualFunc(c.Ports, r.frontends, func(p port, loaded string) bool { return loaded == c.Listener(p)+c.Version() })
+}
+
 // commandsFor changes backends with no reload. It adds before it takes away, and closes no connection.
 func (r running) commandsFor(desired config) []string {
 	var add, drain, remove []string
 	unwanted := maps.Clone(r.servers)
 	for _, p := range desired.Ports {
-		for _, s := range desired.servers(p) {
-			id := desired.backendName(p) + "/" + s.name
+		for _, s := range desired.Servers(p) {
+			id := desired.Backend(p) + "/" + s.Name
 			found, exists := unwanted[id]
 			delete(unwanted, id)
 			switch {
 			case !exists:
-				add = append(add, fmt.Sprintf("add server %s %s weight %d", id, s.options, s.weight))
-			case s.weight == 0 && found.weight != "0":
+				add = append(add, "add server "+id+" "+s.Options+" weight "+s.Weight)
+			case s.Weight == "0" && found.weight != "0":
 				drain = append(drain, "set weight "+id+" 0")
-			case s.weight == 1 && found.weight != "1":
+			case s.Weight == "1" && found.weight != "1":
 				add = append(add, "set weight "+id+" 1")
 			}
 			if !exists || found.status == "MAINT" {
@@ -54,12 +57,9 @@ func (r running) commandsFor(desired config) []string {
 
 func (r running) health(c config) (health []cloud.PortHealth) {
 	for _, p := range c.Ports {
-		counts := cloud.PortHealth{
-			Port:   fmt.Sprint("port ", p.Port),
-			Advice: "start a ready pod, or let HAProxy's machine reach the NodePorts through any firewall",
-		}
-		for _, s := range c.servers(p) {
-			switch found := r.servers[c.backendName(p)+"/"+s.name]; {
+		counts := cloud.PortHealth{Port: "port " + p.String(), Advice: "let HAProxy's machine reach the NodePorts through any firewall"}
+		for _, s := range c.Servers(p) {
+			switch found := r.servers[c.Backend(p)+"/"+s.Name]; {
 			case strings.HasPrefix(found.status, "DOWN"):
 				counts.Down++
 			case strings.HasSuffix(found.check, "OK"):

@@ -2,16 +2,15 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/annotation"
+	"github.com/mooring-ccm/mooring/cloud/sourceranges"
 )
 
 // annotations declares each key once. The parser, the "did you mean" hints and the reference page come from it.
@@ -22,20 +21,24 @@ func annotations() annotation.Table {
 	}}
 }
 
-// readSpec returns what the spec asks for, less the ports that have problems. Users' text reaches a config only as parsed values.
-func readSpec(service *v1.Service) (c config, problems []cloud.Problem) {
+// ValidateService gives the program its validate command.
+func (*rack) ValidateService(service *v1.Service) ([]cloud.Finding, error) {
+	_, problems := readSpec(service, &config{})
+	return append(annotations().Read(service.Annotations).Findings(), cloud.Findings(problems, nil)...), nil
+}
+
+// readSpec fills in the settings, and returns the ports that can be served. Users' text reaches a config only as parsed values.
+func readSpec(service *v1.Service, c *config) (ports []port, problems []cloud.Problem) {
 	spec := service.Spec
 	refuse := func(fix, format string, args ...any) {
 		problems = append(problems, cloud.Problem{Reason: "UnsupportedService", Cause: fmt.Sprintf(format, args...), Fix: fix})
 	}
-	c = config{Name: configName(service), Sticky: spec.SessionAffinity == v1.ServiceAffinityClientIP, HealthPort: spec.HealthCheckNodePort}
-	ranges, err := servicehelpers.GetLoadBalancerSourceRanges(service)
-	if err != nil {
-		refuse("correct them", "No port is served, because the source ranges cannot be read: %v", err)
-		return c, problems
-	}
-	if !servicehelpers.IsAllowAll(ranges) {
-		c.Sources = slices.Sorted(maps.Keys(ranges))
+	c.Sticky, c.HealthPort = spec.SessionAffinity == v1.ServiceAffinityClientIP, spec.HealthCheckNodePort
+	if ranges, err := sourceranges.Read(service); err != nil {
+		refuse("correct them", "No port is served, because %v", err)
+		return nil, problems
+	} else if ranges.Restrict() {
+		c.Sources = ranges
 	}
 	if spec.LoadBalancerIP != "" {
 		refuse("remove the field", "spec.loadBalancerIP is not used: a Service gets the first free address of the pool")
@@ -47,15 +50,15 @@ func readSpec(service *v1.Service) (c config, problems []cloud.Problem) {
 		case p.NodePort == 0 && spec.AllocateLoadBalancerNodePorts != nil && !*spec.AllocateLoadBalancerNodePorts:
 			refuse("remove allocateLoadBalancerNodePorts: false", "Port %d has no nodePort, so HAProxy cannot reach it", p.Port)
 		default:
-			c.Ports = append(c.Ports, port{Port: p.Port, NodePort: p.NodePort})
+			ports = append(ports, port{Port: p.Port, NodePort: p.NodePort})
 		}
 	}
-	return c, problems
+	return ports, problems
 }
 
 // chooseBackends takes addresses from the Nodes, so that a line lost from the inventory removes no backend.
-func chooseBackends(request cloud.Request, stored []backend) (chosen []backend, unused []string) {
-	unused = []string{} // Nil would keep the last answer.
+func chooseBackends(request cloud.Request, stored []backend, result *cloud.Result) (chosen []backend) {
+	unused := []string{} // Nil would keep the last answer.
 	for _, node := range request.Nodes {
 		if address, usable := backendAddress(node); usable {
 			chosen = append(chosen, backend{node.Name, address, request.Drain.States[node.Name]})
@@ -70,7 +73,10 @@ func chooseBackends(request cloud.Request, stored []backend) (chosen []backend, 
 	}
 	slices.SortFunc(chosen, func(a, b backend) int { return strings.Compare(a.Node, b.Node) })
 	slices.Sort(unused)
-	return chosen, unused
+	if result.UnusedNodes, result.SkippedNodes = unused, len(unused); len(chosen) == 0 {
+		result.Warnings = append(result.Warnings, cloud.Problem{Reason: "NoUsableBackends", Cause: "No candidate Node has an InternalIP", Fix: "list the machines in inventory.yaml"})
+	}
+	return chosen
 }
 
 func backendAddress(node *v1.Node) (address netip.Addr, usable bool) {
