@@ -31,7 +31,9 @@ func TestLimits(t *testing.T) {
 	for i := range 200 {
 		nested += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
-	repeated := func(times int) string { return "[&a " + strings.Repeat("x", 1023) + strings.Repeat(", *a", times) + "]" }
+	repeated := func(times int) string {
+		return "[&a " + strings.Repeat("x", 1023) + strings.Repeat(", *a", times) + "]"
+	}
 	for name, c := range map[string]struct {
 		limits   boundedyaml.Limits
 		text     string
