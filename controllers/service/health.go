@@ -55,6 +55,13 @@ func (c *controller) checkHealth(ctx context.Context, s state) {
 	}
 }
 
+// loseHealth is for a provider whose plans tell the health. A Service whose syncs fail gets no plan, so the last answer would stand for ever.
+func (c *controller) loseHealth(ctx context.Context, s state, syncErr error) {
+	if _, reports := c.env.Cloud.LoadBalancers.(cloud.HealthReporter); !reports && conditionMessage(s.service, healthyCondition) != "" {
+		c.reportHealth(ctx, s, nil, syncErr)
+	}
+}
+
 // reportHealth turns a reading into the condition, a Warning and the metrics.
 func (c *controller) reportHealth(ctx context.Context, s state, ports []cloud.PortHealth, readErr error) {
 	if c.options.healthPeriod == 0 {

@@ -127,6 +127,9 @@ func (c *controller) apply(ctx context.Context, s state, lane int, leaving bool)
 	if !leaving && hasAddress(s.service) && (looksDue || conditionMessage(s.service, healthyCondition) == "") {
 		c.expectHealthChange(s.service.UID)
 	}
+	if err != nil && !leaving {
+		c.loseHealth(ctx, s, err)
+	}
 	return result, err
 }
 
