@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	v1 "k8s.io/api/core/v1"
 	upstreamlifecycle "k8s.io/cloud-provider/controllers/nodelifecycle"
 	"k8s.io/cloud-provider/names"
 
@@ -66,7 +67,11 @@ func (o *options) setup(env controllers.Environment) (controllers.Loop, error) {
 		return nil, err
 	}
 	config := env.Upstream.NodeLifecycleController
-	controller, err := upstreamlifecycle.NewCloudNodeLifecycleController(nodes,
+	// Upstream copies every Node in every period, though it has nothing to do for most.
+	unsettled := view.Nodes(nodes, func(node *v1.Node) bool {
+		return !isReady(node) || view.HasTaint(node, upstreamlifecycle.ShutdownTaint.Key)
+	})
+	controller, err := upstreamlifecycle.NewCloudNodeLifecycleController(unsettled,
 		upstream.WithCore(env.Client, guardedCore{env.Client.CoreV1(), guard}),
 		upstream.Cloud{Name: env.Provider, Nodes: guard},
 		config.NodeMonitorPeriod.Duration, int(config.ConcurrentNodeLifecycleSyncs))

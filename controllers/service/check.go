@@ -56,8 +56,13 @@ func (c *controller) recheck(ctx context.Context, s state) {
 		return
 	}
 	request := c.request(s, recheckLane)
-	request.Batch = time.Now().Add(-time.Since(c.started) % c.options.recheckPeriod)
+	request.Batch = c.lastRecheck()
 	c.compare(ctx, s, request)
+}
+
+// lastRecheck is when the current recheck period began. All are rechecked at one moment, so that one list from the cloud serves them all.
+func (c *controller) lastRecheck() time.Time {
+	return c.started.Add(time.Since(c.started).Truncate(c.options.recheckPeriod))
 }
 
 // read compares the Service with its load balancer as the cloud has it now.

@@ -187,8 +187,7 @@ func (c *controller) scheduleNext(uid types.UID) {
 	case s.outOfDate:
 		c.scheduler.Add(uid, backendsLane, time.Now())
 	default:
-		// All are rechecked at one moment, so that one list from the cloud serves them all.
-		c.scheduler.Add(uid, recheckLane, time.Now().Add(c.options.recheckPeriod-time.Since(c.started)%c.options.recheckPeriod))
+		c.scheduler.Add(uid, recheckLane, c.lastRecheck().Add(c.options.recheckPeriod))
 		if !s.readDue.IsZero() {
 			c.scheduler.Add(uid, readLane, s.readDue)
 		}

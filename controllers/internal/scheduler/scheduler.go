@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 )
@@ -21,9 +22,11 @@ type Lane struct {
 // Within a lane, the key that has been due the longest goes first.
 type Scheduler[K comparable] struct {
 	lanes []Lane
-	wake  chan struct{}
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// timer fires at wakeAt, when something more is due.
+	timer   *time.Timer
+	wakeAt  time.Time
 	jobs    map[K]*job[K]
 	waiting [][]*ticket[K]
 	running [][]*job[K]
@@ -36,6 +39,13 @@ type job[K comparable] struct {
 	tickets []*ticket[K]
 	// cancel is set while the job runs.
 	cancel context.CancelFunc
+}
+
+// turn is a job that has been given a worker.
+type turn[K comparable] struct {
+	ctx  context.Context
+	job  *job[K]
+	lane int
 }
 
 type ticket[K comparable] struct {
@@ -51,7 +61,7 @@ func (t *ticket[K]) compare(other *ticket[K]) int {
 // New returns a Scheduler. Background lanes come last.
 func New[K comparable](lanes ...Lane) *Scheduler[K] {
 	return &Scheduler[K]{
-		lanes: lanes, wake: make(chan struct{}, 1), jobs: map[K]*job[K]{},
+		lanes: lanes, timer: time.NewTimer(0), jobs: map[K]*job[K]{},
 		waiting: make([][]*ticket[K], len(lanes)), running: make([][]*job[K], len(lanes)),
 	}
 }
@@ -74,7 +84,9 @@ func (s *Scheduler[K]) Add(key K, lane int, due time.Time) {
 	j.tickets[lane] = &ticket[K]{j, due, s.issued}
 	place, _ := slices.BinarySearchFunc(s.waiting[lane], j.tickets[lane], (*ticket[K]).compare)
 	s.waiting[lane] = slices.Insert(s.waiting[lane], place, j.tickets[lane])
-	s.signal()
+	if due.Before(s.wakeAt) {
+		s.wake(due)
+	}
 }
 
 // Remove withdraws all that was asked for the key. Work that is running goes on.
@@ -98,30 +110,38 @@ func (s *Scheduler[K]) Due(lane int) int {
 func (s *Scheduler[K]) Run(ctx context.Context, work func(ctx context.Context, key K, lane int)) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for ctx.Err() == nil {
-		timer.Reset(s.dispatch(func(j *job[K], lane int) {
-			var workCtx context.Context
-			workCtx, j.cancel = context.WithCancel(ctx)
+	var start func([]turn[K])
+	start = func(turns []turn[K]) {
+		for _, t := range turns {
 			workers.Go(func() {
-				defer s.finish(j, lane)
-				work(workCtx, j.key, lane)
+				// A worker goes on with the next turn itself: a goroutine for each would cost more than most checks do.
+				for next := []turn[K]{t}; len(next) > 0; next = s.dispatch(ctx) {
+					start(next[1:])
+					work(next[0].ctx, next[0].job.key, next[0].lane)
+					s.finish(next[0])
+				}
 			})
-		}))
+		}
+	}
+	for {
 		select {
 		case <-ctx.Done():
-		case <-s.wake:
-		case <-timer.C:
+			return
+		case <-s.timer.C:
+			start(s.dispatch(ctx))
 		}
 	}
 }
 
-// dispatch starts all that may run now, and returns how long it is until something more is due.
-func (s *Scheduler[K]) dispatch(start func(*job[K], int)) time.Duration {
+// dispatch returns all that may begin now, and sets the timer for when something more is due.
+func (s *Scheduler[K]) dispatch(ctx context.Context) (turns []turn[K]) {
+	if ctx.Err() != nil {
+		return nil
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, wait := time.Now(), time.Hour
+	now := time.Now()
+	next := now.Add(time.Hour)
 	for lane := range s.lanes {
 		for _, j := range s.running[lane] {
 			if urgent := j.mostUrgent(now); s.lanes[lane].Background && urgent >= 0 && !s.lanes[urgent].Background {
@@ -129,20 +149,26 @@ func (s *Scheduler[K]) dispatch(start func(*job[K], int)) time.Duration {
 			}
 		}
 		for i := 0; i < len(s.waiting[lane]) && !s.waiting[lane][i].due.After(now) && s.hasWorker(lane); {
-			j := s.waiting[lane][i].job
-			if j.cancel != nil || j.mostUrgent(now) != lane {
+			t := turn[K]{job: s.waiting[lane][i].job, lane: lane}
+			if t.job.cancel != nil || t.job.mostUrgent(now) != lane {
 				i++
 				continue
 			}
-			s.withdraw(j, lane, len(s.lanes))
-			s.running[lane] = append(s.running[lane], j)
-			start(j, lane)
+			s.withdraw(t.job, lane, len(s.lanes))
+			t.ctx, t.job.cancel = context.WithCancel(ctx)
+			s.running[lane], turns = append(s.running[lane], t.job), append(turns, t)
 		}
-		if later := s.waiting[lane][s.countDue(lane, now):]; len(later) > 0 {
-			wait = min(wait, later[0].due.Sub(now))
+		if later := s.waiting[lane][s.countDue(lane, now):]; len(later) > 0 && later[0].due.Before(next) {
+			next = later[0].due
 		}
 	}
-	return wait
+	s.wake(next)
+	return turns
+}
+
+func (s *Scheduler[K]) wake(at time.Time) {
+	s.wakeAt = at
+	s.timer.Reset(time.Until(at))
 }
 
 // mostUrgent returns the first lane in which the job is due, or -1.
@@ -166,8 +192,7 @@ func (s *Scheduler[K]) hasWorker(lane int) bool {
 }
 
 func (s *Scheduler[K]) countDue(lane int, now time.Time) int {
-	count, _ := slices.BinarySearchFunc(s.waiting[lane], &ticket[K]{due: now, number: s.issued + 1}, (*ticket[K]).compare)
-	return count
+	return sort.Search(len(s.waiting[lane]), func(i int) bool { return s.waiting[lane][i].due.After(now) })
 }
 
 func (s *Scheduler[K]) withdraw(j *job[K], fromLane, toLane int) {
@@ -179,25 +204,17 @@ func (s *Scheduler[K]) withdraw(j *job[K], fromLane, toLane int) {
 	}
 }
 
-func (s *Scheduler[K]) finish(j *job[K], lane int) {
+func (s *Scheduler[K]) finish(t turn[K]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	j.cancel()
-	j.cancel = nil
-	s.running[lane] = slices.DeleteFunc(s.running[lane], func(other *job[K]) bool { return other == j })
-	s.dropIfIdle(j)
-	s.signal()
+	t.job.cancel()
+	t.job.cancel = nil
+	s.running[t.lane] = slices.DeleteFunc(s.running[t.lane], func(other *job[K]) bool { return other == t.job })
+	s.dropIfIdle(t.job)
 }
 
 func (s *Scheduler[K]) dropIfIdle(j *job[K]) {
 	if j.cancel == nil && !slices.ContainsFunc(j.tickets, func(t *ticket[K]) bool { return t != nil }) {
 		delete(s.jobs, j.key)
-	}
-}
-
-func (s *Scheduler[K]) signal() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -93,7 +94,7 @@ func (c *Client) call(ctx context.Context, method, path string, body, reply any)
 	return c.request(ctx, method, c.base.JoinPath(path).String(), "", body, reply)
 }
 
-// pages reads a list whose items linodego cannot decode.
+// pages reads a list into a type of our own.
 func pages[T any](c *Client, path string) func(context.Context, *linodego.ListOptions) ([]T, error) {
 	return func(ctx context.Context, options *linodego.ListOptions) ([]T, error) {
 		var page linodego.PaginatedResponse[T]
@@ -127,7 +128,12 @@ func (c *Client) request(ctx context.Context, method, target, filter string, bod
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if err := json.NewDecoder(response.Body).Decode(reply); err != nil {
+	// The transport has the whole reply in memory, so this is one copy where a Decoder would make several.
+	var text bytes.Buffer
+	if _, err = io.Copy(&text, response.Body); err == nil {
+		err = json.Unmarshal(text.Bytes(), reply)
+	}
+	if err != nil {
 		return fmt.Errorf("reading the reply to %s %s: %w", method, request.URL.Path, err)
 	}
 	return nil

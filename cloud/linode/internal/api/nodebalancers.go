@@ -129,15 +129,24 @@ func (c *Client) DeletePort(ctx context.Context, balancer, port int) error {
 	return c.linode.DeleteNodeBalancerConfig(ctx, balancer, port)
 }
 
+// Backend is what is used of a port's backend. A drift check decodes a million of them in a large cluster.
+type Backend struct {
+	ID          int               `json:"id"`
+	Address     string            `json:"address"`
+	Label       string            `json:"label"`
+	Status      string            `json:"status"`
+	Mode        linodego.NodeMode `json:"mode"`
+	Weight      int               `json:"weight"`
+	VPCConfigID int               `json:"vpc_config_id"`
+}
+
 // Backends lists a port's backends, which the API calls nodes.
-func (c *Client) Backends(ctx context.Context, balancer, port int) ([]linodego.NodeBalancerNode, error) {
+func (c *Client) Backends(ctx context.Context, balancer, port int) ([]Backend, error) {
 	// A change of Nodes at 100 two-port Services can need the whole of this limit, and a user's change seldom needs any.
 	if shareOf(ctx) == Urgent {
 		ctx = WithShare(ctx, Foreground)
 	}
-	return whole(list(ctx, nil, func(ctx context.Context, options *linodego.ListOptions) ([]linodego.NodeBalancerNode, error) {
-		return c.linode.ListNodeBalancerNodes(ctx, balancer, port, options)
-	}))
+	return whole(list(ctx, nil, pages[Backend](c, fmt.Sprintf("nodebalancers/%d/configs/%d/nodes", balancer, port))))
 }
 
 // CreateBackend adds one backend.

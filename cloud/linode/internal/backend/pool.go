@@ -53,6 +53,16 @@ type check struct {
 	at                        time.Time
 }
 
+// serves reports whether the check is recent enough. The shared lists change without notice, but checking against them makes no call.
+func (c *check) serves(request cloud.Request) bool {
+	age := time.Second
+	if request.Priority == cloud.PriorityCheck && c.at.After(request.Batch) {
+		// Drift checks come one by one all day, and write nothing. Each batch of rechecks looks afresh.
+		age = 10 * time.Second
+	}
+	return request.NodesVersion != 0 && c.nodesVersion == request.NodesVersion && time.Since(c.at) < age
+}
+
 type refusalKey struct {
 	region string
 	subnet int
@@ -74,11 +84,11 @@ func NewPool(validator Validator, client *api.Client) *Pool {
 // Candidates returns the same pointer for as long as the answer stays the same.
 func (p *Pool) Candidates(ctx context.Context, request cloud.Request, path Path, selector labels.Selector) *Candidates {
 	slot := p.checks.Use(poolKey{path.Region, selector.String(), path.SubnetID(), path.IPv6, path.Err != nil}, func() *atomic.Pointer[check] { return &atomic.Pointer[check]{} })
-	last, next := slot.Load(), &check{&Candidates{Excluded: map[string]string{}, Refused: map[netip.Addr]string{}}, request.NodesVersion, p.lastRefusal.Load(), time.Now()}
-	// The shared lists change without notice, but checking against them makes no call.
-	if last != nil && next.nodesVersion != 0 && last.nodesVersion == next.nodesVersion && last.lastRefusal == next.lastRefusal && time.Since(last.at) < time.Second {
+	last, lastRefusal := slot.Load(), p.lastRefusal.Load()
+	if last != nil && last.lastRefusal == lastRefusal && last.serves(request) {
 		return last.Candidates
 	}
+	next := &check{&Candidates{Excluded: map[string]string{}, Refused: map[netip.Addr]string{}}, request.NodesVersion, lastRefusal, time.Now()}
 	maps.Copy(next.Excluded, request.Excluded)
 	var nodes []*v1.Node
 	why := fmt.Sprintf("it does not match the node-selector %q", selector)

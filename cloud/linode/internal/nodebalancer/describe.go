@@ -124,7 +124,7 @@ func summarise(s spec.Settings) string {
 }
 
 // describeBackend counts the mode drain as serving, since stickiness still sends it new connections.
-func describeBackend(raw linodego.NodeBalancerNode, node string) cloud.Backend {
+func describeBackend(raw api.Backend, node string) cloud.Backend {
 	b := cloud.Backend{Node: node, Address: raw.Address, Mode: string(raw.Mode)}
 	switch raw.Mode {
 	case linodego.ModeReject:

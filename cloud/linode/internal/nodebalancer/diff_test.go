@@ -27,7 +27,7 @@ func observing(hosts []int, ports ...int) observed {
 	for _, number := range ports {
 		p := port{PortKey: spec.PortKey{Number: number}, id: number, shown: plainTCP}
 		for _, host := range hosts {
-			p.members = append(p.members, memberFrom(linodego.NodeBalancerNode{
+			p.members = append(p.members, memberFrom(api.Backend{
 				ID: host, Address: fmt.Sprint(hostAt(host), ":", 30000+number), Weight: memberWeight, Mode: linodego.ModeAccept,
 			}, p.PortKey))
 		}

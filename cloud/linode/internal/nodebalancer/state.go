@@ -86,7 +86,7 @@ func portFrom(raw linodego.NodeBalancerConfig) port {
 	}
 }
 
-func memberFrom(raw linodego.NodeBalancerNode, of spec.PortKey) member {
+func memberFrom(raw api.Backend, of spec.PortKey) member {
 	if of.UDP {
 		raw.Mode = ""
 	}
