@@ -198,8 +198,11 @@ func (s *Scheduler[K]) countDue(lane int, now time.Time) int {
 func (s *Scheduler[K]) withdraw(j *job[K], fromLane, toLane int) {
 	for lane := fromLane; lane < toLane; lane++ {
 		if held := j.tickets[lane]; held != nil {
-			place, _ := slices.BinarySearchFunc(s.waiting[lane], held, (*ticket[K]).compare)
-			s.waiting[lane], j.tickets[lane] = slices.Delete(s.waiting[lane], place, place+1), nil
+			// The gap is closed from the front, where nearly every ticket leaves.
+			waiting := s.waiting[lane]
+			place, _ := slices.BinarySearchFunc(waiting, held, (*ticket[K]).compare)
+			copy(waiting[1:], waiting[:place])
+			waiting[0], s.waiting[lane], j.tickets[lane] = nil, waiting[1:], nil
 		}
 	}
 }
