@@ -364,9 +364,14 @@ func TestUnusedNodesAreNamed(t *testing.T) {
 	one, foreign, bare := r.addMachine("one"), r.addMachine("foreign"), r.addMachine("bare")
 	foreign.Spec.ProviderID, bare.Status.Addresses = "other://1", nil
 	web := r.newService("web", one, foreign, bare)
-	assert.Equal(t, []string{"bare", "foreign"}, web.ensure().UnusedNodes)
+	result := web.ensure()
+	assert.Equal(t, []string{"bare", "foreign"}, result.UnusedNodes)
+	require.Len(t, result.Warnings, 1)
+	assert.Contains(t, result.Warnings[0].Cause, "left out: 2, such as bare")
 	web.Nodes = []*v1.Node{one}
-	assert.Equal(t, []string{}, web.ensure().UnusedNodes, "nil would keep the last answer")
+	result = web.ensure()
+	assert.Equal(t, []string{}, result.UnusedNodes, "nil would keep the last answer")
+	assert.Empty(t, result.Warnings)
 }
 
 // The API server refuses some of these texts, but the provider does not count on that.

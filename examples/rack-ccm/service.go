@@ -75,6 +75,11 @@ func chooseBackends(request cloud.Request, stored []backend, result *cloud.Resul
 	slices.Sort(unused)
 	if result.UnusedNodes, result.SkippedNodes = unused, len(unused); len(chosen) == 0 {
 		result.Warnings = append(result.Warnings, cloud.Problem{Reason: "NoUsableBackends", Cause: "No candidate Node has an InternalIP", Fix: "list the machines in inventory.yaml"})
+	} else if len(unused) > 0 {
+		result.Warnings = append(result.Warnings, cloud.Problem{
+			Reason: "BackendSkipped", Fix: "list their machines in inventory.yaml, or label them " + v1.LabelNodeExcludeBalancers + "=true",
+			Cause: fmt.Sprintf("Nodes that have no InternalIP or are another provider's are left out: %d, such as %s", len(unused), unused[0]),
+		})
 	}
 	return chosen
 }
