@@ -41,6 +41,8 @@ const (
 	// No window is longer, so a clock that disagrees with the API's cannot stall calls for more.
 	longestWindow = 65 * time.Second
 	wakeJitter    = 250 * time.Millisecond
+	// A burst of changes leaves gaps, in which idle calls would use up what the rest of it needs.
+	burstGap = time.Second
 )
 
 // pacer holds a limit for each operation. Limits are per user, so a new token starts afresh.
@@ -87,6 +89,8 @@ type limit struct {
 	resetAt time.Time
 	// blockedUntil follows a 429.
 	blockedUntil time.Time
+	// lastUrgent is when a change last made a call.
+	lastUrgent time.Time
 	// waiting counts the calls that wait, by share. Each waits behind those with a larger one.
 	waiting map[Share]int
 	changed chan struct{}
@@ -102,7 +106,9 @@ func (l *limit) acquire(ctx context.Context) (time.Duration, error) {
 		l.mu.Lock()
 		delay, changed := l.delay(share, time.Now()), l.changed
 		if delay == 0 {
-			l.inFlight++
+			if l.inFlight++; share >= Urgent {
+				l.lastUrgent = time.Now()
+			}
 		}
 		l.mu.Unlock()
 		if delay == 0 {
@@ -149,6 +155,9 @@ func (l *limit) delay(share Share, now time.Time) time.Duration {
 		return 0
 	case untilReset <= 0:
 		free, untilReset = l.size, longestWindow
+	}
+	if gap := now.Sub(l.lastUrgent); share <= Idle && gap < burstGap {
+		return burstGap - gap
 	}
 	reserve := l.size - int(math.Ceil(float64(l.size)*float64(share)))
 	if free-l.inFlight > reserve {

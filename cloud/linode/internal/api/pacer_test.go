@@ -89,6 +89,30 @@ func TestAChangeGoesAheadOfBackgroundReadsThatWaitedLonger(t *testing.T) {
 	})
 }
 
+func TestIdleReadsTakeNothingFromABurstOfChanges(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.limitTo(50)
+		burst := func(calls int) {
+			for range calls {
+				_, err := w.Linodes(WithShare(t.Context(), Urgent), nil)
+				require.NoError(t, err)
+				// A sync does other things between two calls of one kind.
+				time.Sleep(300 * time.Millisecond)
+			}
+		}
+		began := time.Now()
+		burst(1)
+		background, stop := context.WithCancel(WithShare(t.Context(), Idle))
+		defer stop()
+		go w.listOften(background, 100)
+		burst(2*49 + 9)
+		assert.Less(t, time.Since(began), 150*time.Second, "three windows are enough")
+		assert.Equal(t, 2*49+10, w.calls())
+		time.Sleep(2 * time.Second)
+		assert.Equal(t, 2*49+20, w.calls(), "idle reads go on once it is over")
+	})
+}
+
 func TestASpentLimitHoldsBackNoOtherOperationOrToken(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		client, write := w.followFile(t, 0)

@@ -107,6 +107,23 @@ func TestRetryRepeatsOnlyWhatFailed(t *testing.T) {
 	})
 }
 
+func TestHealthReadSavesTheFirstJoinItsReadOfIDs(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		s := w.add().ports(80, 81)
+		_, err := s.ensure()
+		require.NoError(t, err)
+		time.Sleep(time.Minute)
+		_, err = w.manager.Health(t.Context(), s.request())
+		require.NoError(t, err)
+		w.sim.ResetLog()
+		w.nodes, s.priority = w.pool[:3], cloud.PriorityBackends
+		_, err = s.ensure()
+		require.NoError(t, err)
+		assert.Equal(t, map[string]int{"GET /nodebalancers/{id}": 1, "POST /nodebalancers/{id}/configs/{id}/nodes": 2}, w.sim.CountByOperation(balancerCalls))
+		assert.Empty(t, s.plan(cloud.ReadPromptly).Changes)
+	})
+}
+
 func TestOneHungReadHoldsBackNoOtherService(t *testing.T) {
 	for _, operation := range []string{"GET /linode/instances", "GET /nodebalancers", "GET /profile", "GET /nodebalancers/{id}", "GET /nodebalancers/{id}/configs"} {
 		t.Run(operation, func(t *testing.T) {

@@ -28,8 +28,16 @@ func (m *Manager) Health(ctx context.Context, request cloud.Request) ([]cloud.Po
 	for _, config := range configs {
 		ports = append(ports, portFrom(config))
 	}
-	remembered, _ := m.memory(request.Service.UID).open(cloud.ReadRemembered, false)
-	return health(ports, remembered.kinds(), journal.Record), nil
+	o, remember := m.memory(request.Service.UID).open(cloud.ReadRemembered, false)
+	for _, read := range ports {
+		// The reply to a create lacks the IDs, which the next change would have to read. An https port needs its fingerprint too.
+		if known, exists := o.port(read.PortKey); o.ID == journal.NodeBalancer && exists && known.id == 0 && !known.terminatesTLS() {
+			known.id = read.id
+			o = o.with(known)
+		}
+	}
+	remember(o)
+	return health(ports, o.kinds(), journal.Record), nil
 }
 
 func health(ports []port, kinds placement.Kinds, r ownership.Record) []cloud.PortHealth {
