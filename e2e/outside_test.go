@@ -71,7 +71,7 @@ func TestExampleRunsAsAnotherModule(t *testing.T) {
 
 	install, roles := e.InstallWithoutChart("census", append(flags, "--census-period=200ms")...)
 	assert.Contains(t, roles, "to publish the counts")
-	ccm := install.Start()
+	ccm := install.Start("--service-health-period=1s")
 	e.WaitEvent(web, "LoadBalancerChanged", "ports [8080 8081]")
 	assert.Equal(t, rack.network+"16", e.WaitIngress(web).IP, "the address survives a restart")
 	e.WaitNodeGone(e.AddNode("old", h.ProviderID("rack://old"), h.NotReady))
