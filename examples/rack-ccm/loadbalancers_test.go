@@ -359,6 +359,15 @@ func TestRefusedConfigurationChangesNothing(t *testing.T) {
 	assert.Empty(t, r.openPorts())
 }
 
+func TestFormerLeaderWritesNothing(t *testing.T) {
+	r := parallelRack(t)
+	web := r.newService("web", r.addMachine("one"))
+	r.crashAfter(0)
+	_, err := web.balancers().Ensure(t.Context(), web.Request)
+	require.ErrorContains(t, err, "crashed")
+	assert.Empty(t, r.files())
+}
+
 func TestUnusedNodesAreNamed(t *testing.T) {
 	r := parallelRack(t)
 	one, foreign, bare := r.addMachine("one"), r.addMachine("foreign"), r.addMachine("bare")
