@@ -60,9 +60,12 @@ func (s *soak) check() error {
 		own := slices.DeleteFunc(slices.Clone(balancers), func(b linodetest.NodeBalancer) bool { return !tagged(b) })
 		require.LessOrEqual(s.t, len(slices.DeleteFunc(slices.Clone(own), isSpare)), 1, "several NodeBalancers were created for Service %s", service.Name)
 		inSync := cmp.Or(meta.FindStatusCondition(service.Status.Conditions, h.InSync), &metav1.Condition{})
+		// A create that got no answer is given longer to land than a round can wait. The finalizer keeps it from leaking.
+		unsettled := inSync.Reason == "CreateUnsettled"
+		firewalls = slices.DeleteFunc(firewalls, func(f linodetest.Firewall) bool { return unsettled && slices.Contains(f.Tags, tag) })
 		switch ingress := service.Status.LoadBalancer.Ingress; {
 		case service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.DeletionTimestamp == nil:
-			if len(own) != 1 || len(ingress) == 0 || ingress[0].IP != own[0].IPv4 || inSync.Status != metav1.ConditionTrue {
+			if len(own) != 1 || len(ingress) == 0 || ingress[0].IP != own[0].IPv4 || inSync.Status != metav1.ConditionTrue && !unsettled {
 				return fmt.Errorf("Service %s is not served, and has %d NodeBalancers: %v", service.Name, len(own), service.Status)
 			}
 			if id := annotationOf(&service, "nodebalancer-id"); id != "" && id != strconv.Itoa(own[0].ID) {
@@ -72,9 +75,7 @@ func (s *soak) check() error {
 				return fmt.Errorf("NodeBalancer %d of Service %s has\n%s\nand not\n%s%s", own[0].ID, service.Name, observed, desired, lastCalls(s.Sim, own[0]))
 			}
 			firewalls = slices.DeleteFunc(firewalls, func(f linodetest.Firewall) bool { return f.ID == own[0].FirewallID })
-		case inSync.Reason == "CreateUnsettled":
-			// Its finalizer keeps what it has from leaking, for longer than a round can wait.
-			firewalls = slices.DeleteFunc(firewalls, func(f linodetest.Firewall) bool { return slices.Contains(f.Tags, tag) })
+		case unsettled:
 		case len(service.Finalizers) > 0 || len(ingress) > 0:
 			return fmt.Errorf("Service %s is not released: %v", service.Name, service.Status)
 		default:
