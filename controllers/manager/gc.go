@@ -13,16 +13,17 @@ import (
 // paceGarbageCollection collects early while little is live, which is cheap and keeps a small cluster's
 // process small. With a large heap the same pace would take a third of the CPU time, so Go's own applies.
 func paceGarbageCollection(ctx context.Context) {
-	const largeHeap = 24 << 20
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	wait.UntilWithContext(ctx, func(context.Context) {
-		if metrics.Read(live); live[0].Value.Uint64() < largeHeap {
-			debug.SetGCPercent(25)
-		} else {
-			debug.SetGCPercent(100)
-		}
+		metrics.Read(live)
+		debug.SetGCPercent(gcPercent(live[0].Value.Uint64()))
 	}, 10*time.Second)
+}
+
+// gcPercent rises evenly from 25, with 25 MiB live, to 100 with 40 MiB.
+func gcPercent(liveBytes uint64) int {
+	return 5 * int(min(max(liveBytes>>20, 25), 40)-20)
 }
