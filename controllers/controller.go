@@ -56,6 +56,8 @@ type Served struct {
 	Owner string
 	// Explain says why a Node is leaving, and why this Service keeps using it.
 	Explain func(node string) NodeStanding
+	// NoteUnused, if set, takes the candidates that the load balancer does not use, in order. Later lists do not count on them.
+	NoteUnused func(nodes []string)
 }
 
 // NodeStanding is where one Node stands with one Service.

@@ -119,3 +119,26 @@ func TestCommandsAboutOneServiceOrNode(t *testing.T) {
 	output, _ = counted(2, "describe", "service", "absent")
 	requireAll(t, output, "there is no Service absent in namespace default")
 }
+
+func TestCommandsCountOnlyOnTheNodesThatAServiceUses(t *testing.T) {
+	e := newEnv(t)
+	e.AddWorker("a", h.NodeLabel("pool", ""))
+	e.AddWorker("b", h.NodeLabel("pool", ""))
+	e.AddWorker("c")
+	e.AddWorker("d")
+	pool := e.AddService("pool", h.Annotated("node-selector", "pool"))
+	e.Start()
+	e.WaitModes(pool, "a=accept b=accept")
+	e.UseToken(e.Sim.Owner().AddToken())
+
+	// Most of the cluster is leaving, but only half of the pool.
+	e.Kubectl("cordon", "a", "c", "d")
+	requireAll(t, exits(t, e, 0, "wait", "drained", "a", "--settle=0", "--timeout=1m", "--kubeconfig", e.Kubeconfig()), "Node a is drained.")
+	e.WaitModes(pool, "a=reject b=accept")
+
+	// Half of the cluster is leaving, but all of the pool.
+	e.Kubectl("uncordon", "c", "d")
+	e.Kubectl("cordon", "b")
+	e.WaitModes(pool, "a=accept b=accept")
+	requireAll(t, exits(t, e, 1, "describe", "service", "pool", "--kubeconfig", e.Kubeconfig()), "keeps serving, as every Ready Node is leaving")
+}

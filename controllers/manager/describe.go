@@ -40,6 +40,13 @@ func (o *options) describeCommand() *cobra.Command {
 			return nil, err
 		}
 		for _, service := range served() {
+			for _, planned := range plans {
+				if planned.UnusedNodes != nil && service.NoteUnused != nil {
+					service.NoteUnused(planned.UnusedNodes)
+				}
+			}
+		}
+		for _, service := range served() {
 			if service.Owner != "" {
 				continue
 			}

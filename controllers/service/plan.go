@@ -44,8 +44,7 @@ func (c *controller) plan(ctx context.Context, s state, among int) cloud.Result 
 	if c.role(s) == skip {
 		return cloud.Result{Problems: []cloud.Problem{c.ownedProblem(service)}}
 	}
-	request, decision := c.queryRequest(s, among)
-	s.drain = decision
+	request := c.queryRequest(&s, c.nodes.current(), among)
 	result, err := c.askForPlan(ctx, &s, request)
 	result.Problems = append(result.Problems, problemsIn(err)...)
 	own := cloud.Change{Action: cloud.Update, Target: "the Service"}

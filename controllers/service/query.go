@@ -33,8 +33,10 @@ func (c *controller) queried() []state {
 }
 
 // queryRequest is the controller's own request, for a command that asks about so many Services.
-func (c *controller) queryRequest(s state, among int) (cloud.Request, drain.Decision) {
-	request, decision := c.request(s, readLane), c.decide(s, c.nodes.current())
+// It leaves its decision in the state.
+func (c *controller) queryRequest(s *state, nodes nodeSet, among int) cloud.Request {
+	s.drain = c.decide(*s, nodes)
+	request := c.requestFor(*s, readLane, nodes, s.drain)
 	if request.Reading = cloud.ReadPromptly; among > fewServices {
 		request.Batch = c.started
 	}
@@ -48,17 +50,20 @@ func (c *controller) queryRequest(s state, among int) (cloud.Request, drain.Deci
 			return nil
 		}
 	}
-	return request, decision
+	return request
 }
 
 // served lists the Services for the describe and wait commands.
 func (o *options) served(ctx context.Context, env controllers.Environment) (func() []controllers.Served, error) {
 	c := newController(env, *o)
 	return func() (served []controllers.Served) {
-		states, nodes := c.queried(), c.nodes.current().all
+		states, nodes := c.queried(), c.nodes.current()
 		for _, s := range states {
-			request, decision := c.queryRequest(s, len(states))
-			one := controllers.Served{Request: request, Explain: func(node string) controllers.NodeStanding { return c.standing(s.service, decision, nodes, node) }}
+			one := controllers.Served{
+				Request:    c.queryRequest(&s, nodes, len(states)),
+				Explain:    func(node string) controllers.NodeStanding { return c.standing(s, nodes.all, node) },
+				NoteUnused: func(unused []string) { c.services.update(s.service.UID, func(s *state) { s.unusedNodes = unused }) },
+			}
 			if c.role(s) == skip {
 				one.Owner = owner(s.service)
 			}
@@ -68,19 +73,21 @@ func (o *options) served(ctx context.Context, env controllers.Environment) (func
 	}, c.watch(ctx)
 }
 
-func (c *controller) standing(service *v1.Service, decision drain.Decision, nodes []drain.Node, name string) controllers.NodeStanding {
+func (c *controller) standing(s state, nodes []drain.Node, name string) controllers.NodeStanding {
 	i, found := slices.BinarySearchFunc(nodes, name, func(node drain.Node, name string) int { return strings.Compare(node.Name, name) })
 	if !found {
 		// It has been deleted while the command runs, or waits to be initialised.
 		return controllers.NodeStanding{Cause: "it is no candidate"}
 	}
-	standing := controllers.NodeStanding{Cause: nodes[i].Causes.String(), Kept: decision.Kept[name]}
-	if _, annotated := service.Annotations[drain.Annotation]; standing.Kept == drain.KeptCauseOff {
-		_, unreadable := c.causesOff(service)
+	standing := controllers.NodeStanding{Cause: nodes[i].Causes.String(), Kept: s.drain.Kept[name]}
+	if _, annotated := s.service.Annotations[drain.Annotation]; standing.Kept == drain.KeptCauseOff {
+		_, unreadable := c.causesOff(s.service)
 		if standing.OptedOut = annotated && unreadable == nil; !standing.OptedOut {
 			return controllers.NodeStanding{Kept: "--disable-drain-on turns draining off for its cause, " + standing.Cause}
 		}
+		return standing
 	}
-	standing.Unsure = standing.Kept == drain.KeptPodsUnknown
+	// A Node that was unused when the cloud was read may be a backend by now.
+	standing.Unsure = standing.Kept == drain.KeptPodsUnknown || standing.Kept != "" && len(s.unusedNodes) > 0
 	return standing
 }

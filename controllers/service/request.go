@@ -13,15 +13,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/drain"
 )
 
 // request builds what the provider is given for one turn.
 func (c *controller) request(s state, lane int) cloud.Request {
-	nodes, service := c.nodes.current(), s.service
+	nodes := c.nodes.current()
+	return c.requestFor(s, lane, nodes, c.decide(s, nodes))
+}
+
+func (c *controller) requestFor(s state, lane int, nodes nodeSet, decision drain.Decision) cloud.Request {
+	service := s.service
 	request := cloud.Request{
 		Service: service, Leaving: c.role(s) == cleanUp, Record: conditionMessage(service, recordedCondition),
 		Nodes: nodes.candidates, Excluded: nodes.excluded, NodesVersion: nodes.version,
-		Drain: c.decide(s, nodes).Drain, ServiceRanges: c.serviceRanges, Priority: priority(lane),
+		Drain: decision.Drain, ServiceRanges: c.serviceRanges, Priority: priority(lane),
 		Secret: func(ctx context.Context, name string) (*v1.Secret, error) {
 			return c.secret(ctx, service.Namespace, name)
 		},

@@ -14,12 +14,19 @@ import (
 // and letting it serve again would change something. Without the second, a provider that cannot drain would pass.
 func FromPlans(balancers cloud.LoadBalancers, node string) func(context.Context, cloud.Request) ([]cloud.Port, error) {
 	return func(ctx context.Context, request cloud.Request) ([]cloud.Port, error) {
+		var unused []string
 		shown := func(state cloud.BackendState) []cloud.Port {
-			return []cloud.Port{{Backends: []cloud.Backend{{Node: node, State: state}}}}
+			backends := []cloud.Backend{{Node: node, State: state}}
+			for _, other := range request.Nodes {
+				if other.Name != node && !slices.Contains(unused, other.Name) {
+					backends = append(backends, cloud.Backend{Node: other.Name})
+				}
+			}
+			return []cloud.Port{{Backends: backends}}
 		}
 		differs := func() (bool, error) {
 			result, err := balancers.Plan(ctx, request)
-			if err == nil && len(result.Problems) > 0 {
+			if unused = result.UnusedNodes; err == nil && len(result.Problems) > 0 {
 				err = result.Problems[0]
 			}
 			return len(result.Changes) > 0, err
@@ -27,7 +34,7 @@ func FromPlans(balancers cloud.LoadBalancers, node string) func(context.Context,
 		if pending, err := differs(); pending || err != nil {
 			return shown(cloud.Serving), err
 		}
-		if !slices.ContainsFunc(slices.Concat(request.Nodes, request.Drain.Departing), func(n *v1.Node) bool { return n.Name == node }) {
+		if slices.Contains(unused, node) || !slices.ContainsFunc(slices.Concat(request.Nodes, request.Drain.Departing), func(n *v1.Node) bool { return n.Name == node }) {
 			return []cloud.Port{{}}, nil
 		}
 		if state := request.Drain.States[node]; state != cloud.Leaving {

@@ -11,7 +11,9 @@ import (
 	"strings"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/mooring-ccm/mooring/cloud"
@@ -144,6 +146,9 @@ func (w Waiter) read(ctx context.Context, services []controllers.Served, turn in
 		request := services[i].Request
 		request.Batch = batch
 		ports, err := w.Ports(ctx, request)
+		if note := services[i].NoteUnused; err == nil && note != nil {
+			note(unused(request.Nodes, ports))
+		}
 		if ctx.Err() == nil {
 			read[i] = w.summarise(ports, reading{at: time.Now(), err: err, leaving: w.leaving(services[i])})
 		}
@@ -157,6 +162,20 @@ func (w Waiter) read(ctx context.Context, services []controllers.Served, turn in
 			readings[service.Request.Service.UID] = read[i]
 		}
 	}
+}
+
+// unused returns the candidates that are on no port, such as those outside a Service's selection of Nodes.
+func unused(candidates []*v1.Node, ports []cloud.Port) []string {
+	names := sets.New[string]()
+	for _, node := range candidates {
+		names.Insert(node.Name)
+	}
+	for _, port := range ports {
+		for _, backend := range port.Backends {
+			names.Delete(backend.Node)
+		}
+	}
+	return sets.List(names)
 }
 
 func (w Waiter) summarise(ports []cloud.Port, r reading) reading {

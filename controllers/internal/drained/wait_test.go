@@ -158,12 +158,14 @@ type planner struct {
 	cloud.LoadBalancers
 	state       cloud.BackendState
 	cannotDrain bool
+	unused      []string
 }
 
 func (p planner) Plan(_ context.Context, request cloud.Request) (result cloud.Result, err error) {
 	if len(request.Nodes) > 0 && request.Drain.States["a"] != p.state && !p.cannotDrain {
 		result.Changes = []cloud.Change{{Action: cloud.Update}}
 	}
+	result.UnusedNodes = p.unused
 	return result, nil
 }
 
@@ -182,4 +184,15 @@ func TestPlansStandInForADescriber(t *testing.T) {
 	require.False(t, serves(planner{cannotDrain: true}, cloud.Request{}))
 	_, err := FromPlans(planner{cannotDrain: true}, "a")(t.Context(), leaving)
 	require.ErrorContains(t, err, "no sign of draining")
+	require.False(t, serves(planner{cannotDrain: true, unused: []string{"a"}}, leaving))
+}
+
+func TestPlansTellWhichNodesAreUnused(t *testing.T) {
+	var request cloud.Request
+	for _, name := range []string{"a", "b", "c"} {
+		request.Nodes = append(request.Nodes, &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	}
+	ports, err := FromPlans(planner{unused: []string{"c"}}, "a")(t.Context(), request)
+	require.NoError(t, err)
+	require.Equal(t, []string{"c"}, unused(request.Nodes, ports))
 }
