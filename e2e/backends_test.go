@@ -47,9 +47,9 @@ func TestServiceWaitsForAPrivateIP(t *testing.T) {
 	e.WaitCondition(web, h.InSync, false, says...)
 	assert.Empty(t, e.Sim.Requests(anyWrite))
 
-	mended := e.Sim.UpdateLinode(one.ID, func(linode *linodetest.Linode) { linode.PrivateIPv4 = linodetest.Auto })
+	fixed := e.Sim.UpdateLinode(one.ID, func(linode *linodetest.Linode) { linode.PrivateIPv4 = linodetest.Auto })
 
-	e.WaitBackends(web, mended.PrivateIPv4)
+	e.WaitBackends(web, fixed.PrivateIPv4)
 	e.WaitCondition(web, h.InSync, true)
 }
 

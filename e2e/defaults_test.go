@@ -19,10 +19,10 @@ func TestDefaultPeriodsAreShortEnough(t *testing.T) {
 	e.Start()
 	e.WaitCondition(web, h.InSync, false, "private IP")
 
-	mended := e.Sim.UpdateLinode(worker.ID, func(linode *linodetest.Linode) { linode.PrivateIPv4 = linodetest.Auto })
+	fixed := e.Sim.UpdateLinode(worker.ID, func(linode *linodetest.Linode) { linode.PrivateIPv4 = linodetest.Auto })
 	e.Sim.DeleteLinode(doomed.ID)
 	e.UpdateNodeStatus(doomed.Node, h.NotReady)
 
-	e.WaitBackends(web, mended.PrivateIPv4)
+	e.WaitBackends(web, fixed.PrivateIPv4)
 	e.WaitNodeGone(doomed.Node)
 }

@@ -57,11 +57,11 @@ func TestDriftIsRepairedUnlessPaused(t *testing.T) {
 	worker := e.AddWorker("worker")
 	e.Start("--nodebalancer-resync-period=1s")
 	web, guarded := e.AddService("web", h.Ports(80, 443)), e.AddService("guarded", h.SourceRanges(officeRange))
-	nb, walled := e.WaitBackends(web, worker.PrivateIPv4), e.WaitNodeBalancer(guarded)
+	nb, firewalled := e.WaitBackends(web, worker.PrivateIPv4), e.WaitNodeBalancer(guarded)
 	port := func(number int) string { return fmt.Sprintf("/nodebalancers/%d/configs/%d", nb.ID, nb.Port(number).ID) }
 
 	e.Sim.MustDo("DELETE", fmt.Sprint(port(80), "/nodes/", nb.Port(80).Backends[0].ID), nil)
-	e.Sim.MustDo("DELETE", fmt.Sprint("/networking/firewalls/", walled.FirewallID), nil)
+	e.Sim.MustDo("DELETE", fmt.Sprint("/networking/firewalls/", firewalled.FirewallID), nil)
 	e.WaitWarning(web, "DriftDetected", "add backend worker")
 	e.WaitWarning(guarded, "DriftDetected", "create firewall")
 	e.WaitBackends(web, worker.PrivateIPv4)
@@ -71,7 +71,7 @@ func TestDriftIsRepairedUnlessPaused(t *testing.T) {
 	e.WaitEvent(guarded, "LoadBalancerChanged", "attachment")
 
 	e.Sim.MustDo("DELETE", port(443), nil)
-	e.Sim.DeleteNodeBalancer(walled.ID)
+	e.Sim.DeleteNodeBalancer(firewalled.ID)
 	e.WaitWarning(web, "DriftDetected", "create port 443")
 	e.WaitWarning(guarded, "DriftDetected", "create NodeBalancer")
 	e.WaitBackends(web, worker.PrivateIPv4)

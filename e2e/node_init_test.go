@@ -40,13 +40,13 @@ func TestDoubtfulMatchIsRefused(t *testing.T) {
 	namesake := e.Register(e.AddLinode("namesake"), h.Reporting("203.0.113.2"))
 	off := e.Register(e.Sim.AddLinode(linodetest.Linode{Label: "off", Status: "offline"}))
 	taken := e.Register(e.AddLinode("taken"))
-	e.AddNode("holder", h.ProviderID(taken.ProviderID()))
+	e.AddNode("owner", h.ProviderID(taken.ProviderID()))
 	e.Start()
 
 	e.WaitWarning(unknown, "InstanceNotMatched", "203.0.113.1", "its name", "Fix:")
 	e.WaitWarning(namesake.Node, "InstanceNotMatched", namesake.ProviderID(), "203.0.113.2")
 	e.WaitWarning(off.Node, "InstanceNotMatched", "powered off")
-	e.WaitWarning(taken.Node, "InstanceNotMatched", "holder")
+	e.WaitWarning(taken.Node, "InstanceNotMatched", "owner")
 	for _, node := range []*corev1.Node{unknown, namesake.Node, off.Node, taken.Node} {
 		assert.Equal(t, node, e.Node(node))
 	}

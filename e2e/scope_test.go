@@ -70,9 +70,9 @@ func TestInstallsRunSideBySide(t *testing.T) {
 	rest.Start()
 	e.WaitIngress(services["default"])
 	runA, runB := a.StartAsPod(), b.StartAsPod()
-	for namespace, holder := range map[string]string{"a": "a/ccm-linode", "b": "b/ccm-linode", "default": "kube-system/cloud-controller-manager"} {
+	for namespace, owner := range map[string]string{"a": "a/ccm-linode", "b": "b/ccm-linode", "default": "kube-system/cloud-controller-manager"} {
 		e.WaitBackends(services[namespace], worker.PrivateIPv4)
-		e.WaitCondition(services[namespace], h.Claimed, true, holder)
+		e.WaitCondition(services[namespace], h.Claimed, true, owner)
 		assert.Equal(t, 1, e.Sim.Count(linodetest.Match{Operation: createCall.Operation, Token: tokens[namespace]}), namespace)
 	}
 	runA.WaitMetric("mooring_linode_api_requests_total")
@@ -111,15 +111,15 @@ func TestNoTwoOwners(t *testing.T) {
 	}
 	for _, service := range raced {
 		e.WaitCondition(service, h.InSync, true)
-		holder := e.WaitCondition(service, h.Claimed, true).Message
-		e.WaitWarning(service, "HeldByAnotherInstall", holder+" owns")
+		owner := e.WaitCondition(service, h.Claimed, true).Message
+		e.WaitWarning(service, "HeldByAnotherInstall", owner+" owns")
 		assert.False(t, slices.ContainsFunc(e.Events(service, "HeldByAnotherInstall"), func(event corev1.Event) bool {
-			return !strings.Contains(event.Message, holder+" owns")
+			return !strings.Contains(event.Message, owner+" owns")
 		}), "the claim never changed hands")
 	}
 	assert.Equal(t, 1+len(raced), e.Sim.Count(createCall))
 
-	// With its holder gone, not even a deletion is served until another is told to take over.
+	// With its owner gone, not even a deletion is served until another is told to take over.
 	assert.Zero(t, first.Stop())
 	assert.Zero(t, wide.Stop())
 	e.DeleteService(web)

@@ -19,12 +19,12 @@ func TestTakeoverFromLinodesControllerChangesNoTraffic(t *testing.T) {
 	one, two := e.AddWorker("one"), e.AddWorker("two")
 	pair := testcert.New("web", 30)
 	e.PutTLSSecret("default", "tls", pair.Chain(), pair.Key)
-	wall := e.Sim.MustDo("POST", "/networking/firewalls", `{"label": "ccm-17f0a1b2c3d4", "tags": ["kubernetes"], "rules": {
+	firewall := e.Sim.MustDo("POST", "/networking/firewalls", `{"label": "ccm-17f0a1b2c3d4", "tags": ["kubernetes"], "rules": {
 		"inbound_policy": "DROP", "outbound_policy": "ACCEPT", "inbound": [{"action": "ACCEPT", "label": "ACCEPT-web", "protocol": "TCP", "ports": "443,80",
 		"description": "Created by linode-ccm: ccm-17f0a1b2c3d4, for web", "addresses": {"ipv4": ["192.0.2.0/24"]}}]}}`).ID()
 	web := e.AddService("web", h.Ports(443, 80), h.Annotated("default-protocol", "http"), h.Annotated("port-443", `{"protocol": "https", "tls-secret-name": "tls"}`),
 		h.Annotated("firewall-acl", `{"allowList": {"ipv4": ["192.0.2.0/24"]}}`))
-	renamed := e.LeftByLinodesController(web, wall, map[int32]map[string]any{
+	renamed := e.LeftByLinodesController(web, firewall, map[int32]map[string]any{
 		80: {"protocol": "http", "stickiness": "table"}, 443: {"protocol": "https", "stickiness": "table", "ssl_cert": string(pair.Chain()), "ssl_key": string(pair.Key)},
 	}, one, two)
 	e.Sim.MustDo("PUT", fmt.Sprint("/nodebalancers/", renamed.ID), `{"label": "shop-front", "tags": ["kubernetes", "billing"]}`)

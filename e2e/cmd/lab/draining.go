@@ -137,7 +137,7 @@ func excludedNode(l *lab.Lab) {
 // localRollout replaces two pods, one at a time. The second new pod lands on the Node that the first old one left.
 func localRollout(l *lab.Lab) {
 	old := l.AddPods(l.Nodes[0], l.Nodes[1])
-	web := compare(l, lab.Local).draining
+	web := compare(l, h.Local).draining
 	l.AddPods(l.Nodes[2])
 	l.Terminate(preStop, old[0])
 	last := l.AddPods(l.Nodes[0])[0]
@@ -149,7 +149,7 @@ func localRollout(l *lab.Lab) {
 func localOnlyPodMoves(l *lab.Lab) {
 	node := l.Nodes[0]
 	old := l.AddPods(node)
-	compare(l, lab.Local)
+	compare(l, h.Local)
 	cordon(l, node)
 	l.FlowFor(lifetime)
 	l.AddPods(l.Nodes[1])

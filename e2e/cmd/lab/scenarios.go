@@ -93,7 +93,7 @@ func sourceRanges(l *lab.Lab) {
 
 func local(l *lab.Lab) {
 	pod := l.AddPods(l.Nodes[0])[0]
-	web := l.Serve("web", lab.Local)
+	web := l.Serve("web", h.Local)
 	l.Send("to the only Node with a pod", web.Port(80), func(a lab.Answer) bool { return a.Pod == pod.Name })
 	l.Send("straight to that Node", web.NodePort(l.Nodes[0]))
 	l.SendBlocked("straight to a Node with no pod", web.NodePort(l.Nodes[1]))

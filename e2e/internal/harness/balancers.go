@@ -36,8 +36,8 @@ func (e *Env) WaitBalancer(service *corev1.Service, claim string, holds func(lin
 
 // Admits reports whether a NodeBalancer's firewall, if it has one, lets a packet in.
 func (e *Env) Admits(nb linodetest.NodeBalancer, protocol, source string, port int) bool {
-	wall, guarded := e.Sim.Firewall(nb.FirewallID)
-	return !guarded || wall.Admits(protocol, source, port)
+	firewall, guarded := e.Sim.Firewall(nb.FirewallID)
+	return !guarded || firewall.Admits(protocol, source, port)
 }
 
 // LeftByLinodesController gives a Service the NodeBalancer, status and finalizer that Linode's controller

@@ -23,11 +23,6 @@ type Service struct {
 	address netip.Addr
 }
 
-// Local sets externalTrafficPolicy: Local.
-func Local(service *corev1.Service) {
-	service.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
-}
-
 // Port is a port of the Service's load balancer.
 func (s *Service) Port(port uint16) Target {
 	return Target{Address: netip.AddrPortFrom(s.address, port), From: Office}

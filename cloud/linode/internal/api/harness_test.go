@@ -2,9 +2,7 @@ package api
 
 import (
 	"errors"
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"testing"
 	"testing/synctest"
@@ -14,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
+	"github.com/mooring-ccm/mooring/internal/inprocess"
 )
 
 // world is a client wired straight to the simulator, so that both run on synctest's clock.
@@ -49,19 +48,11 @@ func (w *world) connect(t *testing.T, configure func(*Config)) *Client {
 	return client
 }
 
-func (w *world) RoundTrip(request *http.Request) (response *http.Response, err error) {
-	defer func() {
-		switch aborted := recover(); aborted {
-		case nil:
-		case http.ErrAbortHandler:
-			err = errors.Join(request.Context().Err(), io.ErrUnexpectedEOF)
-		default:
-			panic(aborted)
-		}
-	}()
-	recorder := httptest.NewRecorder()
-	w.sim.ServeHTTP(recorder, request)
-	response = recorder.Result()
+func (w *world) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := inprocess.RoundTrip(w.sim, request)
+	if err != nil {
+		return nil, err
+	}
 	response.Header.Set("Date", time.Now().UTC().Format(http.TimeFormat))
 	w.alter(response.Header)
 	return response, nil

@@ -91,7 +91,7 @@ func TestASuccessThatLacksWhatWasAskedForIsForeign(t *testing.T) {
 			"RebuildPort":        class(w.RebuildPort(ctx, 1, 2, linodego.NodeBalancerConfigRebuildOptions{})),
 			"CreateBackend":      class(w.CreateBackend(ctx, 1, 2, linodego.NodeBalancerNodeCreateOptions{})),
 			"UpdateBackend":      class(w.UpdateBackend(ctx, 1, 2, 3, linodego.NodeBalancerNodeUpdateOptions{})),
-			"CreateFirewall":     class(w.CreateFirewall(ctx, "wall", nil, linodego.FirewallRules{})),
+			"CreateFirewall":     class(w.CreateFirewall(ctx, "firewall", nil, linodego.FirewallRules{})),
 		} {
 			assert.Equal(t, Foreign, got, call)
 		}

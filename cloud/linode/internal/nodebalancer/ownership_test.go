@@ -13,21 +13,21 @@ import (
 
 func TestHeldNodeBalancerIsNeitherChangedNorDeleted(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		holder := w.add("firewall-acl", allowOffice)
-		holder.sync()
+		owner := w.add("firewall-acl", allowOffice)
+		owner.sync()
 		unadopted, ofLKE := w.addBalancer("ccm-0123456789ab", 0), w.addBalancer("lke", 0)
 		w.add().showing(unadopted)
 		w.sim.SetLKECluster(ofLKE.ID, 7)
-		restored := w.add("firewall-acl", denyOffice).showing(holder.balancer())
-		restored.record = holder.record
+		restored := w.add("firewall-acl", denyOffice).showing(owner.balancer())
+		restored.record = owner.record
 		w.sim.ResetLog()
 
 		for _, s := range []*subject{
-			restored, w.add("nodebalancer-id", fmt.Sprint(holder.balancer().ID)),
+			restored, w.add("nodebalancer-id", fmt.Sprint(owner.balancer().ID)),
 			w.add("nodebalancer-id", fmt.Sprint(unadopted.ID)), w.add("nodebalancer-id", fmt.Sprint(ofLKE.ID)),
 		} {
 			s.ports(81).sync("NodeBalancerHeld")
-			s.set("take-over-from", string(holder.service.UID)).remove()
+			s.set("take-over-from", string(owner.service.UID)).remove()
 		}
 		assert.Empty(t, w.writes())
 	})

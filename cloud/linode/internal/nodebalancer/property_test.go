@@ -32,7 +32,7 @@ func meddle(s *subject, random *rand.Rand) {
 	nb := s.balancer()
 	config := pick(random, nb.Configs...)
 	root := fmt.Sprint("/nodebalancers/", nb.ID)
-	port, wall := fmt.Sprint(root, "/configs/", config.ID), fmt.Sprint("/networking/firewalls/", nb.FirewallID)
+	port, firewallPath := fmt.Sprint(root, "/configs/", config.ID), fmt.Sprint("/networking/firewalls/", nb.FirewallID)
 	member := fmt.Sprint(port, "/nodes/", pick(random, config.Backends...).ID)
 	edits := [][3]string{
 		{"DELETE", root}, {"PUT", root, `{"client_conn_throttle": 9, "tags": []}`}, {"POST", root + "/configs", `{"port": 9}`},
@@ -40,8 +40,8 @@ func meddle(s *subject, random *rand.Rand) {
 	}
 	if found, _ := s.sim.Firewall(nb.FirewallID); strings.HasPrefix(found.Label, "ccm-") {
 		edits = append(edits, [][3]string{
-			{"DELETE", wall}, {"PUT", wall, `{"status": "disabled"}`}, {"DELETE", fmt.Sprint(wall, "/devices/", found.Devices[0].ID)},
-			{"PUT", wall + "/rules", `{"inbound_policy": "ACCEPT", "outbound_policy": "ACCEPT", "inbound": []}`},
+			{"DELETE", firewallPath}, {"PUT", firewallPath, `{"status": "disabled"}`}, {"DELETE", fmt.Sprint(firewallPath, "/devices/", found.Devices[0].ID)},
+			{"PUT", firewallPath + "/rules", `{"inbound_policy": "ACCEPT", "outbound_policy": "ACCEPT", "inbound": []}`},
 		}...)
 	}
 	edit := pick(random, edits...)

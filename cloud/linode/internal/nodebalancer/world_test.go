@@ -2,12 +2,9 @@ package nodebalancer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash/maphash"
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"slices"
 	"strings"
@@ -29,6 +26,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
+	"github.com/mooring-ccm/mooring/internal/inprocess"
 	"github.com/mooring-ccm/mooring/internal/testcert"
 )
 
@@ -116,20 +114,9 @@ func (w *world) restart() {
 }
 
 // RoundTrip hands a request straight to the simulator.
-func (w *world) RoundTrip(request *http.Request) (response *http.Response, err error) {
-	defer func() {
-		switch aborted := recover(); aborted {
-		case nil:
-		case http.ErrAbortHandler:
-			err = errors.Join(request.Context().Err(), io.ErrUnexpectedEOF)
-		default:
-			panic(aborted)
-		}
-	}()
+func (w *world) RoundTrip(request *http.Request) (*http.Response, error) {
 	time.Sleep(time.Millisecond)
-	recorder := httptest.NewRecorder()
-	w.sim.ServeHTTP(recorder, request)
-	return recorder.Result(), nil
+	return inprocess.RoundTrip(w.sim, request)
 }
 
 // nodesVersion changes with the set of Node objects, as the service controller's does.
