@@ -10,7 +10,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -23,6 +22,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/events"
+	"github.com/mooring-ccm/mooring/controllers/internal/notice"
 )
 
 // run is the program's life: check the configuration and the permissions, then operate for as long as they are granted.
@@ -188,15 +188,11 @@ func (o *options) newRecorder(ctx context.Context, kubeconfig *rest.Config) (rec
 
 // warn raises a Warning about the installation as a whole, on its lease.
 func warn(env controllers.Environment, problem cloud.Problem) {
-	lease := env.Upstream.Generic.LeaderElection
-	if env.Denied("events", lease.ResourceNamespace) {
+	if lease := notice.Lease(env); lease != nil {
+		env.Recorder.Event(lease, v1.EventTypeWarning, problem.Reason, problem.Error())
+	} else {
 		klog.Warning(problem.Error())
-		return
 	}
-	env.Recorder.Event(&v1.ObjectReference{
-		APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease",
-		Namespace: lease.ResourceNamespace, Name: lease.ResourceName,
-	}, v1.EventTypeWarning, problem.Reason, problem.Error())
 }
 
 func describeScope(settings controllers.Settings) string {

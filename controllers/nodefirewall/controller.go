@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -24,6 +23,7 @@ import (
 	"github.com/mooring-ccm/mooring/controllers/internal/notice"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
 	"github.com/mooring-ccm/mooring/internal/address"
+	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
 const (
@@ -110,7 +110,7 @@ func (c *controller) run(ctx context.Context) error {
 // matters reports whether a change to a Node bears on the rules or the rollout.
 func matters(old, node *v1.Node) bool {
 	stage, _ := stageOf(node)
-	return old.UID != node.UID || old.Spec.ProviderID != node.Spec.ProviderID || isReady(old) != isReady(node) ||
+	return old.UID != node.UID || old.Spec.ProviderID != node.Spec.ProviderID || readiness.Ready(old) != readiness.Ready(node) ||
 		!slices.Equal(old.Spec.PodCIDRs, node.Spec.PodCIDRs) || !slices.Equal(address.OfNode(old), address.OfNode(node)) ||
 		stage == "" && old.Annotations[annotation] != ""
 }
@@ -253,10 +253,8 @@ func (c *controller) setStage(ctx context.Context, node *v1.Node, stage, firewal
 // report raises the Warnings, and returns whether nothing is wrong. errs has an entry for each Node that was worked on.
 func (c *controller) report(s *syncState, errs map[string]error) (settled bool) {
 	general := slices.Concat(s.Problems, s.Warnings)
-	if lease := c.env.Upstream.Generic.LeaderElection; !c.env.Denied("events", lease.ResourceNamespace) {
-		c.board.Post(&v1.ObjectReference{
-			APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease", Namespace: lease.ResourceNamespace, Name: lease.ResourceName,
-		}, general...)
+	if lease := notice.Lease(c.env); lease != nil {
+		c.board.Post(lease, general...)
 	} else if len(general) > 0 {
 		klog.Warning(general[0].Error())
 	}

@@ -8,9 +8,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	nodeutil "k8s.io/component-helpers/node/util"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
 // annotation holds a Node's stage and the firewall's ID, such as "trial 123". It is how a new leader knows where the rollout stands.
@@ -79,7 +79,7 @@ func decide(nodes []*v1.Node, state cloud.NodeFirewallState, refusals map[types.
 		return cmp.Or(cmp.Compare(min(rank(a), 2), min(rank(b), 2)), cmp.Compare(refusals[a.UID], refusals[b.UID]), cmp.Compare(rank(a), rank(b)))
 	})
 	for _, node := range candidates {
-		if r.trial == nil && len(r.failed) == 0 && (isReady(node) || stage(node) == stageTrial) {
+		if r.trial == nil && len(r.failed) == 0 && (readiness.Ready(node) || stage(node) == stageTrial) {
 			r.trial = node
 		} else if state.Nodes[node.Name].Attach != nil {
 			r.waiting = append(r.waiting, node)
@@ -104,12 +104,3 @@ func isControlPlane(node *v1.Node) bool {
 		return labelled
 	})
 }
-
-func readiness(node *v1.Node) v1.NodeCondition {
-	if _, condition := nodeutil.GetNodeCondition(&node.Status, v1.NodeReady); condition != nil {
-		return *condition
-	}
-	return v1.NodeCondition{}
-}
-
-func isReady(node *v1.Node) bool { return readiness(node).Status == v1.ConditionTrue }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
+	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
 type verdict int
@@ -42,7 +43,7 @@ func newTrial(node *v1.Node, firewall string, nodes []*v1.Node) *trial {
 	if !isControlPlane(node) || len(nodes) == 1 {
 		return t
 	}
-	i := slices.IndexFunc(nodes, func(other *v1.Node) bool { return other.UID != node.UID && isReady(other) })
+	i := slices.IndexFunc(nodes, func(other *v1.Node) bool { return other.UID != node.UID && readiness.Ready(other) })
 	if i < 0 {
 		return nil
 	}
@@ -67,7 +68,7 @@ func (c *controller) observeTrial(ctx context.Context) bool {
 			c.trial = nil
 			return true
 		}
-		if !isReady(node) || readiness(node).LastTransitionTime.Unix() != readiness(before).LastTransitionTime.Unix() {
+		if !readiness.Ready(node) || readiness.Condition(node).LastTransitionTime.Unix() != readiness.Condition(before).LastTransitionTime.Unix() {
 			t.verdict = failed
 			return true
 		}
@@ -91,7 +92,7 @@ func (c *controller) observeTrial(ctx context.Context) bool {
 
 // heartbeat returns when the kubelet last reached the API server, by its own clock.
 func (c *controller) heartbeat(ctx context.Context, node *v1.Node) (time.Time, error) {
-	beat := readiness(node).LastHeartbeatTime.Time
+	beat := readiness.Condition(node).LastHeartbeatTime.Time
 	if c.env.Denied("leases", v1.NamespaceNodeLease) {
 		return beat, nil
 	}
@@ -110,7 +111,7 @@ func (c *controller) heartbeat(ctx context.Context, node *v1.Node) (time.Time, e
 func (c *controller) rollBack(ctx context.Context) error {
 	for _, node := range view.List(c.nodes.Lister()) {
 		stage, firewall := stageOf(node)
-		if stage != stageTrial || !view.Owned(c.env.Provider)(node) || isReady(node) && !(c.trial.concerns(node, firewall) && c.trial.verdict == failed) {
+		if stage != stageTrial || !view.Owned(c.env.Provider)(node) || readiness.Ready(node) && !(c.trial.concerns(node, firewall) && c.trial.verdict == failed) {
 			continue
 		}
 		if err := c.env.Cloud.NodeFirewall.Detach(ctx, firewall, node); err != nil {

@@ -14,12 +14,12 @@ import (
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	cloudprovider "k8s.io/cloud-provider"
-	nodeutil "k8s.io/component-helpers/node/util"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/notice"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
+	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
 // guard stands between upstream, for which "does not exist" means "delete now", and the provider.
@@ -128,15 +128,10 @@ func (g *guard) presence(ctx context.Context, node *v1.Node) cloud.Presence {
 // forgetSettled drops the answers for Nodes that are deleted or Ready again.
 func (g *guard) forgetSettled() {
 	for name := range g.answers {
-		if node, err := g.nodes.Get(name); err != nil || isReady(node) {
+		if node, err := g.nodes.Get(name); err != nil || readiness.Ready(node) {
 			delete(g.answers, name)
 		}
 	}
-}
-
-func isReady(node *v1.Node) bool {
-	_, condition := nodeutil.GetNodeCondition(&node.Status, v1.NodeReady)
-	return condition != nil && condition.Status == v1.ConditionTrue
 }
 
 func (g *guard) Describe(descriptions chan<- *prometheus.Desc) { descriptions <- g.metric }
@@ -176,7 +171,7 @@ func (n guardedNodes) Delete(ctx context.Context, name string, options metav1.De
 	if err != nil {
 		return err
 	}
-	if proven.Existence != cloud.Gone || node.UID != proven.uid || isReady(node) {
+	if proven.Existence != cloud.Gone || node.UID != proven.uid || readiness.Ready(node) {
 		return fmt.Errorf("node %s changed while its instance was being checked", name)
 	}
 	options.Preconditions = &metav1.Preconditions{UID: &node.UID, ResourceVersion: &node.ResourceVersion}

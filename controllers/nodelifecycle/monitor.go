@@ -18,6 +18,7 @@ import (
 	"github.com/mooring-ccm/mooring/controllers/internal/notice"
 	"github.com/mooring-ccm/mooring/controllers/internal/upstream"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
+	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
 const (
@@ -66,7 +67,7 @@ func (m *monitor) sync(ctx context.Context, nodes []*v1.Node) {
 	})
 	suspects, proofs := map[types.UID]suspect{}, 0
 	for i, node := range nodes {
-		if described[i] || !isReady(node) || ctx.Err() != nil {
+		if described[i] || !readiness.Ready(node) || ctx.Err() != nil {
 			continue
 		}
 		s := m.suspects[node.UID]

@@ -15,6 +15,7 @@ import (
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/upstream"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
+	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
 type options struct {
@@ -69,7 +70,7 @@ func (o *options) setup(env controllers.Environment) (controllers.Loop, error) {
 	config := env.Upstream.NodeLifecycleController
 	// Upstream copies every Node in every period, though it has nothing to do for most.
 	unsettled := view.Nodes(nodes, func(node *v1.Node) bool {
-		return !isReady(node) || view.HasTaint(node, upstreamlifecycle.ShutdownTaint.Key)
+		return !readiness.Ready(node) || view.HasTaint(node, upstreamlifecycle.ShutdownTaint.Key)
 	})
 	controller, err := upstreamlifecycle.NewCloudNodeLifecycleController(unsettled,
 		upstream.WithCore(env.Client, guardedCore{env.Client.CoreV1(), guard}),

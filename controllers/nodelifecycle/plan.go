@@ -10,6 +10,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
+	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
 func (o *options) plan(ctx context.Context, env controllers.Environment) ([]controllers.Planned, error) {
@@ -29,7 +30,7 @@ func (o *options) plan(ctx context.Context, env controllers.Environment) ([]cont
 func (g *guard) plan(ctx context.Context, node *v1.Node) (result cloud.Result) {
 	var details []string
 	tainted := slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return taint.Key == cloudproviderapi.TaintNodeShutdown })
-	if isReady(node) {
+	if readiness.Ready(node) {
 		if tainted {
 			details = append(details, "remove the taint "+cloudproviderapi.TaintNodeShutdown)
 		}
@@ -43,7 +44,7 @@ func (g *guard) plan(ctx context.Context, node *v1.Node) (result cloud.Result) {
 	}
 	if witness, err := newWitness(ctx, g.env, node); witness != "" {
 		details = append(details, "annotation "+view.WitnessAnnotation+"="+witness)
-	} else if err != nil && isReady(node) {
+	} else if err != nil && readiness.Ready(node) {
 		if presence := g.presence(ctx, node); presence.Existence == cloud.Gone {
 			result.Warnings = []cloud.Problem{goneButReady(node, presence.Proof)}
 		}

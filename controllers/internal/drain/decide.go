@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/internal/times"
 )
 
 // riseTime is how long health checks are given to notice that a Node has its first pod.
@@ -79,7 +80,7 @@ func Decide(in Input) (d Decision) {
 				served = in.Now
 			}
 			put(&d.servedUntil, n.Name, served)
-			b.leftAt = later(b.leftAt, served)
+			b.leftAt = times.Latest(b.leftAt, served)
 		}
 		b.expired = n.Excluding != 0 && !in.Now.Before(b.leftAt.Add(in.Period))
 		backends = append(backends, b)
@@ -226,11 +227,4 @@ func put[V any](into *map[string]V, key string, value V) {
 		*into = map[string]V{}
 	}
 	(*into)[key] = value
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -1,10 +1,11 @@
 package drain
 
 import (
-	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
 // Node is a Node with what has been seen of it over time.
@@ -31,9 +32,7 @@ func (n Node) See(node *v1.Node, atStart bool, now time.Time) Node {
 	}
 	n.Node = node
 	n.Causes, n.Excluding = CausesOf(node)
-	n.NotReady = slices.ContainsFunc(node.Status.Conditions, func(condition v1.NodeCondition) bool {
-		return condition.Type == v1.NodeReady && condition.Status != v1.ConditionTrue
-	})
+	n.NotReady = readiness.NotReady(node)
 	n.Joining = n.Joining && n.NotReady
 	n.AlwaysExcluded = n.AlwaysExcluded && n.Causes&Exclusion != 0
 	if n.Causes == 0 {

@@ -4,6 +4,7 @@ package notice
 import (
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers"
 )
 
 // The API server drops an Event after an hour; one that still applies is raised again before that.
@@ -47,6 +49,15 @@ func (b *Board) Post(object runtime.Object, problems ...cloud.Problem) {
 		return
 	}
 	b.said.Set(uid, now, repeatAfter)
+}
+
+// Lease returns the installation's lease, which gets the Warnings that concern no one object, or nil if it may get no Events.
+func Lease(env controllers.Environment) *v1.ObjectReference {
+	lease := env.Upstream.Generic.LeaderElection
+	if env.Denied("events", lease.ResourceNamespace) {
+		return nil
+	}
+	return &v1.ObjectReference{APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease", Namespace: lease.ResourceNamespace, Name: lease.ResourceName}
 }
 
 func uidOf(object runtime.Object) types.UID {

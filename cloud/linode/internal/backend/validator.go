@@ -9,12 +9,12 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	nodeutil "k8s.io/component-helpers/node/util"
 
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 	"github.com/mooring-ccm/mooring/internal/address"
+	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
 const (
@@ -55,8 +55,7 @@ func (v Validator) Verdicts(ctx context.Context, nodes []*v1.Node, path Path) []
 		default:
 			verdicts[i] = failed(lookupErr, "its Linode cannot be read")
 		}
-		_, ready := nodeutil.GetNodeCondition(&node.Status, v1.NodeReady)
-		verdicts[i].NotReady = ready != nil && ready.Status != v1.ConditionTrue
+		verdicts[i].NotReady = readiness.NotReady(node)
 		if verdicts[i].Node = node.Name; !verdicts[i].Addr.IsValid() {
 			verdicts[i].Reported = append(address.OfNode(node), instance.AnnotatedIP(node))
 		}

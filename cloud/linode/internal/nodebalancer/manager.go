@@ -22,6 +22,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/placement"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/internal/recent"
+	"github.com/mooring-ccm/mooring/internal/times"
 )
 
 // Config is what the flags say about NodeBalancers.
@@ -111,7 +112,7 @@ func (m *Manager) run(ctx context.Context, request cloud.Request) (cloud.Result,
 		return cloud.Result{Problems: []cloud.Problem{asked.Pause()}}, nil
 	}
 	finder := m.finder(request, asked)
-	finder.ListedSince = latest(finder.ListedSince, memory.lastEdit(finder.Urgent))
+	finder.ListedSince = times.Latest(finder.ListedSince, memory.lastEdit(finder.Urgent))
 	// One token throughout, so that what is seen, who saw it and any proof belong together.
 	ctx = m.client.OneToken(api.WithShare(ctx, shareOf(request)))
 	var out outcome
@@ -192,7 +193,7 @@ func (m *Manager) finder(request cloud.Request, asked spec.Spec) ownership.Finde
 	}
 	finder.ServesOutside = func(ctx context.Context, nb api.Summary) (bool, error) { return m.servesOutside(ctx, request, nb) }
 	if !request.Batch.IsZero() && !request.Leaving {
-		finder.Batch = latest(request.Batch, finder.ListedSince)
+		finder.Batch = times.Latest(request.Batch, finder.ListedSince)
 	}
 	return finder
 }
@@ -200,5 +201,3 @@ func (m *Manager) finder(request cloud.Request, asked spec.Spec) ownership.Finde
 func (m *Manager) keeper(owner types.UID, asked spec.Spec) firewall.Keeper {
 	return firewall.Keeper{Client: m.client, List: m.firewalls, Access: firewall.Access{Owner: owner, Prefix: m.config.Prefix, ID: asked.FirewallID, ACL: asked.ACL, Tags: asked.Tags}}
 }
-
-func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

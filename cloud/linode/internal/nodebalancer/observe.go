@@ -8,6 +8,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
+	"github.com/mooring-ccm/mooring/internal/times"
 )
 
 // observe returns the NodeBalancer that was found, and reads only what is not remembered of it.
@@ -89,7 +90,7 @@ func (m *Manager) refresh(ctx context.Context, finder ownership.Finder, o observ
 	}
 	if (o.provisional || o.early) && slices.ContainsFunc(changes, func(c change) bool { return c.stage == unguard || c.kind == rebuildPort }) {
 		// The last read may have lacked a port that is open, or a backend whose ID a rebuild must carry.
-		o.writtenAt = latest(o.writtenAt, m.began())
+		o.writtenAt = times.Latest(o.writtenAt, m.began())
 		o, err = m.observe(ctx, o.forgotten(), o.Summary)
 		return o, true, err
 	}

@@ -12,11 +12,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
-	nodeutil "k8s.io/component-helpers/node/util"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
+	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
 const (
@@ -36,11 +36,7 @@ type boot struct {
 }
 
 func bootOf(node *v1.Node) boot {
-	key := boot{node: node.UID}
-	if _, ready := nodeutil.GetNodeCondition(&node.Status, v1.NodeReady); ready != nil {
-		key.ready = ready.LastTransitionTime.Unix()
-	}
-	return key
+	return boot{node.UID, readiness.Condition(node).LastTransitionTime.Unix()}
 }
 
 // devicesOf returns everything of a Linode that takes a firewall. VLAN interfaces take none.

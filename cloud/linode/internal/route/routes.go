@@ -18,6 +18,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 	"github.com/mooring-ccm/mooring/internal/address"
+	"github.com/mooring-ccm/mooring/internal/times"
 )
 
 // The most Linodes whose interfaces are written at once.
@@ -46,16 +47,9 @@ func NewRoutes(client *api.Client, catalog *instance.Catalog, network *vpc.Netwo
 func since(misses *api.Misses, ttl time.Duration, nodes []*v1.Node) time.Time {
 	moment := time.Now().Add(-ttl)
 	for _, node := range nodes {
-		moment = later(moment, misses.First(node.UID))
+		moment = times.Latest(moment, misses.First(node.UID))
 	}
 	return moment
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }
 
 // Create implements cloud.Routes.

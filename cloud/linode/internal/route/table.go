@@ -14,11 +14,12 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 	"github.com/mooring-ccm/mooring/internal/address"
+	"github.com/mooring-ccm/mooring/internal/times"
 )
 
 // List implements cloud.Routes. An interface's whole IPv6 /64 reaches it without a route.
 func (r *Routes) List(ctx context.Context, nodes []*v1.Node) (cloud.RouteTable, error) {
-	layout, err := r.network.LayoutSince(ctx, later(since(r.misses, r.ttl, nodes), *r.written.Load()), nil)
+	layout, err := r.network.LayoutSince(ctx, times.Latest(since(r.misses, r.ttl, nodes), *r.written.Load()), nil)
 	if err != nil {
 		return cloud.RouteTable{}, api.Explain(err, "The VPC's routes cannot be listed")
 	}
