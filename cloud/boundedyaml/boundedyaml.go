@@ -23,7 +23,7 @@ type Limits struct {
 	Aliased int
 }
 
-// Decode fills into by its JSON tags. It refuses an unknown or a repeated field.
+// Decode fills into by its JSON tags. It refuses an unknown or a repeated field, and a second document.
 func (l Limits) Decode(input io.Reader, into any) error {
 	text, err := io.ReadAll(io.LimitReader(input, int64(l.Written)+1))
 	if err != nil {
@@ -32,17 +32,32 @@ func (l Limits) Decode(input io.Reader, into any) error {
 	if len(text) > l.Written {
 		return fmt.Errorf("%w (allowed: %d bytes)", ErrTooLarge, l.Written)
 	}
-	// Every alias starts with a star. The tree is read without expanding them.
-	if bytes.ContainsRune(text, '*') {
-		var tree yamltree.Node
-		if err := yamltree.Unmarshal(text, &tree); err != nil {
+	// Every alias starts with a star, and every later document with three dashes.
+	if bytes.ContainsRune(text, '*') || bytes.Contains(text, []byte("---")) {
+		if err := l.check(text); err != nil {
 			return err
+		}
+	}
+	return yaml.UnmarshalStrict(text, into)
+}
+
+// check reads the tree of each document, which expands no alias.
+func (l Limits) check(text []byte) error {
+	documents := yamltree.NewDecoder(bytes.NewReader(text))
+	for first := true; ; first = false {
+		var tree yamltree.Node
+		if err := documents.Decode(&tree); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if root := tree.Content[0]; !first && root.ShortTag() != "!!null" {
+			return fmt.Errorf("line %d starts a second YAML document (allowed: one)", root.Line)
 		}
 		if _, aliased := l.measure(&tree, map[*yamltree.Node]int64{}); aliased > int64(l.Aliased) {
 			return fmt.Errorf("%w with its YAML aliases expanded (allowed: %d bytes more)", ErrTooLarge, l.Aliased)
 		}
 	}
-	return yaml.UnmarshalStrict(text, into)
 }
 
 // measure returns a node's expanded size, and the part of it that comes from aliases. Anchored holds the size of each anchor so far.

@@ -65,8 +65,23 @@ func TestFieldsAreStrict(t *testing.T) {
 	}
 }
 
+func TestASecondDocumentIsNotDropped(t *testing.T) {
+	var machine struct{ Zone string }
+	decode := func(text string) error {
+		machine.Zone = ""
+		return boundedyaml.Limits{Written: 100}.Decode(strings.NewReader(text), &machine)
+	}
+	for _, text := range []string{"---\nzone: a", "zone: a\n---\n", "# ---\nzone: a\n...\n---\n# nothing\n"} {
+		assert.NoError(t, decode(text), text)
+		assert.Equal(t, "a", machine.Zone, text)
+	}
+	for _, text := range []string{"zone: a\n---\nzone: b", "---\n---\nzone: b"} {
+		assert.EqualError(t, decode(text), "line 3 starts a second YAML document (allowed: one)", text)
+	}
+}
+
 func FuzzDecode(f *testing.F) {
-	for _, seed := range []string{"", "[", "&a [*a]", "[&a long, &b [*a, *a], *b, *b]", "- &m {x: y}\n- {<<: *m}"} {
+	for _, seed := range []string{"", "[", "&a [*a]", "[&a long, &b [*a, *a], *b, *b]", "- &m {x: y}\n- {<<: *m}", "---\n&a b\n---\n*a"} {
 		f.Add(seed)
 	}
 	limits := boundedyaml.Limits{Written: 1 << 10, Aliased: 1 << 10}
