@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"os"
 	"slices"
@@ -42,18 +43,23 @@ func (path inventoryFile) read() (read inventory, err error) {
 		defer file.Close()
 		err = boundedyaml.Limits{Written: 1 << 20, Aliased: 1 << 20}.Decode(file, &read)
 	}
-	for name, m := range read.Machines {
-		m.State = strings.ToLower(strings.TrimSpace(m.State))
-		read.Machines[name] = m
-		if !slices.Contains([]string{"", "stopped", "retired"}, m.State) || !m.Address.IsValid() {
-			err = errors.Join(err, fmt.Errorf("machine %s needs an address, and a state of stopped, retired or none", name))
+	written := read.Machines
+	read.Machines = map[string]machine{}
+	for _, name := range slices.Sorted(maps.Keys(written)) {
+		m, listedTwice := written[name], read.Machines[fold(name)] != machine{}
+		if m.State = fold(m.State); listedTwice || !slices.Contains([]string{"", "stopped", "retired"}, m.State) || !m.Address.IsValid() {
+			err = errors.Join(err, fmt.Errorf("machine %s needs a name of its own, an address, and a state of stopped, retired or none", name))
 		}
+		read.Machines[fold(name)] = m
 	}
 	if err != nil {
 		return inventory{}, cloud.Problem{Reason: "InventoryUnreadable", Cause: fmt.Sprintf("%s cannot be used: %v", path, err), Fix: "correct the file, or --rack-dir"}
 	}
 	return read, nil
 }
+
+// fold spells a name as a kubelet does.
+func fold(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
 func (path inventoryFile) Lookup(_ context.Context, node *v1.Node) (*cloud.Instance, error) {
 	found, err := path.machineOf(node)
@@ -85,7 +91,7 @@ func (path inventoryFile) Presence(_ context.Context, node *v1.Node, _ string) c
 
 func (path inventoryFile) machineOf(node *v1.Node) (machine, error) {
 	read, err := path.read()
-	found, listed := read.Machines[strings.TrimPrefix(node.Spec.ProviderID, scheme)]
+	found, listed := read.Machines[fold(strings.TrimPrefix(node.Spec.ProviderID, scheme))]
 	if err == nil && !listed {
 		err = cloud.Problem{Reason: "MachineNotListed", Cause: "The inventory lacks " + node.Spec.ProviderID, Fix: "list it, with state: retired if it is gone"}
 	}

@@ -36,6 +36,14 @@ func TestInventoryLimits(t *testing.T) {
 	}
 }
 
+func TestMachineNamesIgnoreCase(t *testing.T) {
+	read, err := readInventory(t, "machines: {Web-1: {address: 10.0.0.1}}")
+	require.NoError(t, err)
+	assert.Contains(t, read.Machines, "web-1")
+	_, err = readInventory(t, "machines: {Web-1: {address: 10.0.0.1}, web-1: {address: 10.0.0.2, state: retired}}")
+	assert.ErrorContains(t, err, "web-1 needs a name of its own")
+}
+
 func FuzzInventory(f *testing.F) {
 	for _, seed := range []string{aliasedInventory, "", "pool: [", "pool: &a [*a]", "machines: {one: {address: '::1', state: ' Retired'}}"} {
 		f.Add(seed)
