@@ -87,6 +87,15 @@ func TestExampleRunsAsAnotherModule(t *testing.T) {
 	})
 
 	// Each fault is an Event, and deletes no Node.
+	setZone := func(zone string) {
+		text := strings.Replace(inventory, "machines: {", fmt.Sprintf("machines: {New: {address: %s103, zone: %s}, ", rack.network, zone), 1)
+		e.Must(os.WriteFile(filepath.Join(rack.dir, "inventory.yaml"), []byte(text), 0o600))
+	}
+	setZone("Rack 2")
+	fresh := e.AddNode("new", h.Waiting)
+	e.WaitWarning(fresh, "InstanceLabelInvalid", `topology.kubernetes.io/zone="Rack 2"`)
+	setZone("rack-2")
+	assert.Equal(t, "rack-2", e.WaitInitialised(fresh).Labels[corev1.LabelTopologyZone])
 	e.WaitWarning(e.AddService("second", h.Ports(8080)), "AddressPoolFull", "inventory.yaml")
 	e.Must(os.WriteFile(filepath.Join(rack.dir, "inventory.yaml"), []byte("machines: ["), 0o600))
 	e.UpdateNodeStatus(one, h.NotReady)

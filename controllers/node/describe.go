@@ -38,7 +38,7 @@ func (d *describer) InstanceMetadata(ctx context.Context, node *v1.Node) (*cloud
 		}
 		return nil, err
 	}
-	d.board.Post(node)
+	d.board.Post(node, labelProblems(instance, instance.Labels)...)
 	return &cloudprovider.InstanceMetadata{
 		ProviderID:    instance.ProviderID,
 		InstanceType:  instance.Type,
@@ -48,7 +48,18 @@ func (d *describer) InstanceMetadata(ctx context.Context, node *v1.Node) (*cloud
 	}, nil
 }
 
+// instanceOf refuses an instance whose labels would make the API server refuse the write that initialises the Node.
 func (d *describer) instanceOf(ctx context.Context, node *v1.Node) (*cloud.Instance, error) {
+	instance, err := d.find(ctx, node)
+	if err == nil && view.Waiting(node) {
+		if problems := labelProblems(instance, nil); len(problems) > 0 {
+			return nil, problems[0]
+		}
+	}
+	return instance, err
+}
+
+func (d *describer) find(ctx context.Context, node *v1.Node) (*cloud.Instance, error) {
 	if node.Spec.ProviderID != "" {
 		return d.env.Cloud.Instances.Lookup(ctx, node)
 	}

@@ -3,9 +3,12 @@ package node
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
@@ -13,6 +16,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers/internal/upstream"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
+	"github.com/mooring-ccm/mooring/internal/words"
 )
 
 // labeler keeps the provider's labels and annotations current. Upstream applies labels once and annotations never.
@@ -82,7 +86,29 @@ func labelsToSet(node *v1.Node, instance *cloud.Instance) map[string]string {
 		}
 	}
 	maps.Copy(desired, instance.Labels)
+	// One that the API server refuses would hold back the rest.
+	maps.DeleteFunc(desired, func(key, value string) bool { return !validLabel(key, value) })
 	return missing(node.Labels, desired)
+}
+
+func validLabel(key, value string) bool {
+	return len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) == 0
+}
+
+// labelProblems has one for each label that a Node cannot have, among the instance's type, region and zone and the others.
+func labelProblems(instance *cloud.Instance, others map[string]string) (problems []cloud.Problem) {
+	labels := map[string]string{v1.LabelInstanceTypeStable: instance.Type, v1.LabelTopologyRegion: instance.Region, v1.LabelTopologyZone: instance.Zone}
+	maps.Copy(labels, others)
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if !validLabel(key, labels[key]) {
+			problems = append(problems, cloud.Problem{
+				Reason: "InstanceLabelInvalid",
+				Cause:  fmt.Sprintf("%s gives its Node the label %s=%q, which Kubernetes does not allow", instance.ProviderID, key, words.Clip(labels[key], 80)),
+				Fix:    "correct it where the provider reads it: use up to 63 letters, digits, dashes, dots and underscores, with a letter or a digit at each end",
+			})
+		}
+	}
+	return problems
 }
 
 // missing returns the desired entries that are absent or differ.

@@ -24,8 +24,11 @@ func (o *options) plan(ctx context.Context, env controllers.Environment) ([]cont
 		planned := controllers.Planned{Object: "Node " + node.Name}
 		if instance, err := d.instanceOf(ctx, node); err != nil {
 			planned.Problems = []cloud.Problem{cloud.AsProblem(err, lookupFailed)}
-		} else if details := differences(node, instance); len(details) > 0 {
-			planned.Changes = []cloud.Change{{Action: cloud.Update, Target: "the Node", Details: details}}
+		} else {
+			planned.Warnings = labelProblems(instance, instance.Labels)
+			if details := differences(node, instance); len(details) > 0 {
+				planned.Changes = []cloud.Change{{Action: cloud.Update, Target: "the Node", Details: details}}
+			}
 		}
 		plans = append(plans, planned)
 	}
@@ -34,7 +37,14 @@ func (o *options) plan(ctx context.Context, env controllers.Environment) ([]cont
 
 func differences(node *v1.Node, instance *cloud.Instance) (details []string) {
 	if view.Waiting(node) {
-		details = append(details, fmt.Sprintf("initialise it as %s, a %s in %s", instance.ProviderID, instance.Type, instance.Region))
+		text := "initialise it as " + instance.ProviderID
+		if instance.Type != "" {
+			text += ", a " + instance.Type
+		}
+		if instance.Region != "" {
+			text += " in " + instance.Region
+		}
+		details = append(details, text)
 	}
 	if addresses := addressesToSet(node, instance); addresses != nil {
 		details = append(details, addressDifferences(node.Status.Addresses, underNodeIP(node, addresses))...)
