@@ -32,11 +32,8 @@ func (l Limits) Decode(input io.Reader, into any) error {
 	if len(text) > l.Written {
 		return fmt.Errorf("%w (allowed: %d bytes)", ErrTooLarge, l.Written)
 	}
-	// Every alias starts with a star, and every later document with three dashes.
-	if bytes.ContainsRune(text, '*') || bytes.Contains(text, []byte("---")) {
-		if err := l.check(text); err != nil {
-			return err
-		}
+	if err := l.check(text); err != nil {
+		return err
 	}
 	return yaml.UnmarshalStrict(text, into)
 }

@@ -78,6 +78,9 @@ func TestASecondDocumentIsNotDropped(t *testing.T) {
 	for _, text := range []string{"zone: a\n---\nzone: b", "---\n---\nzone: b"} {
 		assert.EqualError(t, decode(text), "line 3 starts a second YAML document (allowed: one)", text)
 	}
+	for _, text := range []string{"zone: a\n...\nzone: b", "{zone: a}\n{zone: b}", `{"zone": "a"}, {"zone": "b"}`} {
+		assert.Error(t, decode(text), text)
+	}
 }
 
 func FuzzDecode(f *testing.F) {
