@@ -63,8 +63,11 @@ func TestExampleRunsAsAnotherModule(t *testing.T) {
 	assert.Equal(t, 1, code, report)
 	assert.Contains(t, report, "none, v1, v2")
 
+	writeInventory := func(text string) {
+		e.Must(os.WriteFile(filepath.Join(rack.dir, "inventory.yaml"), []byte(text), 0o600))
+	}
 	inventory := fmt.Sprintf("{pool: [%s16/32], machines: {one: {address: %[1]s101, zone: left}, old: {address: %[1]s102, state: retired}}}", rack.network)
-	e.Must(os.WriteFile(filepath.Join(rack.dir, "inventory.yaml"), []byte(inventory), 0o600))
+	writeInventory(inventory)
 	e.UpdateService(web, h.Ports(8080, 8081))
 	report, _ = command("plan", "--kubeconfig="+e.Kubeconfig())
 	assert.Contains(t, report, "ports [8080 8081]")
@@ -88,8 +91,7 @@ func TestExampleRunsAsAnotherModule(t *testing.T) {
 
 	// Each fault is an Event, and deletes no Node.
 	setZone := func(zone string) {
-		text := strings.Replace(inventory, "machines: {", fmt.Sprintf("machines: {New: {address: %s103, zone: %s}, ", rack.network, zone), 1)
-		e.Must(os.WriteFile(filepath.Join(rack.dir, "inventory.yaml"), []byte(text), 0o600))
+		writeInventory(strings.Replace(inventory, "machines: {", fmt.Sprintf("machines: {New: {address: %s103, zone: %s}, ", rack.network, zone), 1))
 	}
 	setZone("Rack 2")
 	fresh := e.AddNode("new", h.Waiting)
@@ -97,7 +99,7 @@ func TestExampleRunsAsAnotherModule(t *testing.T) {
 	setZone("rack-2")
 	assert.Equal(t, "rack-2", e.WaitInitialised(fresh).Labels[corev1.LabelTopologyZone])
 	e.WaitWarning(e.AddService("second", h.Ports(8080)), "AddressPoolFull", "inventory.yaml")
-	e.Must(os.WriteFile(filepath.Join(rack.dir, "inventory.yaml"), []byte("machines: ["), 0o600))
+	writeInventory("machines: [")
 	e.UpdateNodeStatus(one, h.NotReady)
 	e.WaitWarning(one, "InstanceExistenceUnknown", "inventory.yaml cannot be used")
 	e.WaitWarning(web, "InventoryUnreadable")

@@ -86,9 +86,10 @@ func labelsToSet(node *v1.Node, instance *cloud.Instance) map[string]string {
 		}
 	}
 	maps.Copy(desired, instance.Labels)
+	lacking := missing(node.Labels, desired)
 	// One that the API server refuses would hold back the rest.
-	maps.DeleteFunc(desired, func(key, value string) bool { return !validLabel(key, value) })
-	return missing(node.Labels, desired)
+	maps.DeleteFunc(lacking, func(key, value string) bool { return !validLabel(key, value) })
+	return lacking
 }
 
 func validLabel(key, value string) bool {

@@ -46,11 +46,12 @@ func (path inventoryFile) read() (read inventory, err error) {
 	written := read.Machines
 	read.Machines = map[string]machine{}
 	for _, name := range slices.Sorted(maps.Keys(written)) {
-		m, listedTwice := written[name], read.Machines[fold(name)] != machine{}
-		if m.State = fold(m.State); listedTwice || !slices.Contains([]string{"", "stopped", "retired"}, m.State) || !m.Address.IsValid() {
+		m, key := written[name], fold(name)
+		m.State = fold(m.State)
+		if _, listedTwice := read.Machines[key]; listedTwice || !slices.Contains([]string{"", "stopped", "retired"}, m.State) || !m.Address.IsValid() {
 			err = errors.Join(err, fmt.Errorf("machine %s needs a name of its own, an address, and a state of stopped, retired or none", name))
 		}
-		read.Machines[fold(name)] = m
+		read.Machines[key] = m
 	}
 	if err != nil {
 		return inventory{}, cloud.Problem{Reason: "InventoryUnreadable", Cause: fmt.Sprintf("%s cannot be used: %v", path, err), Fix: "correct the file, or --rack-dir"}
