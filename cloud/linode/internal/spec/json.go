@@ -108,7 +108,7 @@ func parseACL(text string) (list accessList) {
 var errExpands = fmt.Errorf("has a YAML alias, or more than %d lists and objects (allowed: plain JSON)", mostBrackets)
 
 // decodeObject reads JSON as YAML's flow style, which allows a trailing comma and refuses a repeated field.
-// YAML drops whatever follows a first value, as after a misplaced brace, so the text is read as a list of one.
+// The text is read as a list of one, which keeps it to that style and allows a comma after the object too.
 func decodeObject(text string) (map[string]any, error) {
 	if strings.Count(text, "[")+strings.Count(text, "{") > mostBrackets {
 		return nil, errExpands
