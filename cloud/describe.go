@@ -39,6 +39,8 @@ type Port struct {
 	Summary string `json:"summary,omitempty"`
 	// Certificate identifies the certificate that it serves, if it terminates TLS.
 	Certificate string `json:"certificate,omitempty"`
+	// Clients says who can reach it through the load balancer, such as "anyone" or a list of ranges.
+	Clients string `json:"clients,omitempty"`
 	// Undrainable is set where backends cannot be told to take no new connections.
 	Undrainable bool      `json:"undrainable,omitempty"`
 	Backends    []Backend `json:"backends"`

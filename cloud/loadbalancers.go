@@ -109,6 +109,8 @@ type Result struct {
 	RetryAfter time.Duration
 	// Health is set only when this call read it afresh. A provider whose every Plan does so needs no HealthReporter.
 	Health []PortHealth
+	// Drifted is set when a call that could go by memory has found a change that was made outside the cluster.
+	Drifted bool
 	// TakenFrom is the Service whose load balancer this call took over. It is synced at once, so that it says so.
 	TakenFrom types.UID
 }
@@ -122,6 +124,8 @@ type Change struct {
 	Details []string `json:"details,omitempty"`
 	// Disruption says which traffic the change drops, if any.
 	Disruption string `json:"disruption,omitempty"`
+	// Widens says who gains access by the change, if anyone does.
+	Widens string `json:"widens,omitempty"`
 	// Product names, for a Pricer, what a Create starts paying for or a Delete stops paying for.
 	Product string `json:"-"`
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 )
 
@@ -52,6 +53,9 @@ type Cloud struct {
 	InstanceRefresh time.Duration
 
 	LoadBalancers LoadBalancers
+	// Restricts reports whether a Service admits only some clients, so that its nodePorts must not admit others.
+	// The record is the provider's own, as in a Request. It makes no call.
+	Restricts func(service *v1.Service, record string) bool
 	// DriftPeriod is how often every load balancer is read afresh. Zero means never.
 	DriftPeriod time.Duration
 

@@ -56,6 +56,7 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 		Instances:       instance.Instances{Catalog: catalog, Network: network, ExternalSubnet: env.externalSubnet},
 		InstanceRefresh: env.metadataTTL,
 		LoadBalancers:   manager,
+		Restricts:       manager.Restricts,
 		Examiner:        examine.Examiner{Cluster: cluster, InVPC: selection.Configured(), Defaults: balancers.Defaults, Client: client, Balancers: manager, Firewalls: firewalls},
 		NodeFirewall:    firewalls,
 		DriftPeriod:     p.flags.resyncPeriod,
