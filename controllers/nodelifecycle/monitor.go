@@ -18,6 +18,7 @@ import (
 	"github.com/mooring-ccm/mooring/controllers/internal/notice"
 	"github.com/mooring-ccm/mooring/controllers/internal/upstream"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
+	"github.com/mooring-ccm/mooring/internal/backoff"
 	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
@@ -40,7 +41,7 @@ type monitor struct {
 type suspect struct {
 	cloud.Presence
 	next     time.Time
-	interval time.Duration
+	attempts int
 }
 
 func newMonitor(env controllers.Environment, o options) *monitor {
@@ -65,6 +66,7 @@ func (m *monitor) sync(ctx context.Context, nodes []*v1.Node) {
 	workqueue.ParallelizeUntil(ctx, int(m.env.Upstream.NodeLifecycleController.ConcurrentNodeLifecycleSyncs), len(nodes), func(i int) {
 		described[i] = m.recordWitness(ctx, nodes[i])
 	})
+	retry := backoff.Policy{First: m.options.unknownRetry, Longest: max(m.options.unknownRetry, maxProofInterval)}
 	suspects, proofs := map[types.UID]suspect{}, 0
 	for i, node := range nodes {
 		if described[i] || !readiness.Ready(node) || ctx.Err() != nil {
@@ -74,8 +76,8 @@ func (m *monitor) sync(ctx context.Context, nodes []*v1.Node) {
 		if s.Existence != cloud.Gone && proofs < proofsPerPeriod && !time.Now().Before(s.next) {
 			proofs++
 			s.Presence = m.env.Cloud.Instances.Presence(ctx, node, node.Annotations[view.WitnessAnnotation])
-			s.interval = max(m.options.unknownRetry, min(2*s.interval, maxProofInterval))
-			s.next = time.Now().Add(s.interval)
+			s.attempts++
+			s.next = time.Now().Add(retry.Delay(s.attempts))
 		}
 		if s.Existence == cloud.Gone {
 			m.board.Post(node, goneButReady(node, s.Proof))
