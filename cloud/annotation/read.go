@@ -24,8 +24,10 @@ type Values struct {
 	written map[string]string
 	bad     map[string]bool
 	unknown int
-	notes   []note
-	noted   map[string]bool
+	// unknownKeys are served as if absent. They are spelt as the Service spells them.
+	unknownKeys []string
+	notes       []note
+	noted       map[string]bool
 }
 
 // Read parses the annotations under the table's prefix. With over 100 unknown keys, every key is Bad.
@@ -97,6 +99,9 @@ func (v *Values) checkPrefix(full, folded string) {
 			return
 		}
 	}
+	if domain, _, _ := strings.Cut(v.table.Prefix, "/"); strings.HasPrefix(folded, domain+"/") {
+		v.unknownKeys = append(v.unknownKeys, full)
+	}
 }
 
 func (v *Values) misspelt(full, meant, message string) {
@@ -105,8 +110,12 @@ func (v *Values) misspelt(full, meant, message string) {
 		v.refuseValue(full, name, message)
 	} else {
 		v.add(note{annotation: full, message: message})
+		v.unknownKeys = append(v.unknownKeys, full)
 	}
 }
+
+// UnknownKeys lists the annotations that look like the table's, and are served as if absent.
+func (v *Values) UnknownKeys() []string { return v.unknownKeys }
 
 // Lookup returns a key's value, and whether the Service sets it to one that can be read.
 func Lookup[T any](v *Values, name string) (T, bool) {

@@ -3,10 +3,10 @@ package sourceranges
 
 import (
 	"net/netip"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/internal/address"
 )
 
@@ -23,7 +23,14 @@ func Read(service *v1.Service) (Ranges, error) {
 	return address.ParseRanges("loadBalancerSourceRanges", listed)
 }
 
-// Restrict is false for no ranges, and for any that include 0.0.0.0/0. Charts write that to mean "no restriction", and upstream reads it so.
-func (r Ranges) Restrict() bool {
-	return len(r) > 0 && !slices.Contains(r, netip.PrefixFrom(netip.IPv4Unspecified(), 0))
+// Restrict is false for no ranges, and for those that admit everyone. Charts write 0.0.0.0/0 to mean that,
+// but beside IPv6 ranges it opens only its own family.
+func (r Ranges) Restrict() bool { return len(r) > 0 && access.Only(r...).Restricted() }
+
+// Clients returns whom the ranges admit.
+func (r Ranges) Clients() access.Clients {
+	if !r.Restrict() {
+		return access.Everyone()
+	}
+	return access.Only(r...)
 }

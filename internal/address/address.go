@@ -72,16 +72,29 @@ func ParseRange(text string) (netip.Prefix, error) {
 func ParseRanges(name string, lists []string) (ranges []netip.Prefix, err error) {
 	var bad []string
 	for _, entry := range words.Split(lists...) {
-		if prefix, err := ParseRange(entry); err == nil {
-			ranges = append(ranges, prefix)
-		} else {
+		switch prefix, err := ParseRange(entry); {
+		case err != nil:
 			bad = append(bad, strconv.Quote(words.Clip(entry, 80)))
+		case lostMaskDigit(entry):
+			bad = append(bad, fmt.Sprintf("%q, whose mask would admit all of %s", entry, prefix))
+		default:
+			ranges = append(ranges, prefix)
 		}
 	}
 	if len(bad) > 0 {
 		err = fmt.Errorf("%s has %s (allowed: IP addresses and CIDRs)", name, words.Some(bad))
 	}
 	return ranges, err
+}
+
+// lostMaskDigit reports whether a CIDR has host bits under a mask shorter than any network's, as 192.0.2.5/2 has for /32.
+func lostMaskDigit(text string) bool {
+	prefix, err := netip.ParsePrefix(text)
+	shortest := 8
+	if prefix.Addr().Is6() {
+		shortest = 16
+	}
+	return err == nil && prefix.Bits() < shortest && prefix != prefix.Masked()
 }
 
 // PodRanges returns a Node's pod ranges, which the API server has validated.
