@@ -52,13 +52,13 @@ generate: ## Rewrite the generated files: the chart's permissions and README, th
 	MOORING_GENERATE=1 go test -race -vet=off -count=1 -run '^TestGenerated' \
 		$(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir='.?*' '^func TestGenerated' .)))
 
-lint: ## Lint the code, its tests, the chart and the workflows; check the released API and known vulnerabilities
+lint: ## Lint the code, its tests, the chart and the workflows; build the released examples; look for known vulnerabilities
 	hack/tools.sh golangci-lint helm actionlint
 	$(STATIC) go vet ./...
 	$(STATIC) .tools/bin/golangci-lint run ./...
 	.tools/bin/helm lint --quiet --strict deploy/chart
 	.tools/bin/actionlint .github/workflows/*.yml
-	$(STATIC) hack/apicheck.sh
+	$(STATIC) hack/build-released-examples.sh
 	$(STATIC) hack/vulncheck.sh
 
 demo: build ## Watch the binary work on a local control plane; KEEP=1 leaves it running, VPC=1 puts it in a VPC

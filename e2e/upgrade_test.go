@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"testing"
@@ -15,89 +16,213 @@ import (
 	"github.com/mooring-ccm/mooring/internal/testcert"
 )
 
-func TestUpgradeFromTheReleasedCommitWritesNothing(t *testing.T) {
-	e := newEnv(t)
-	e.Sim.SetQuirks(linodetest.Quirks{OpaqueFingerprints: true})
-	subnet := addClusterVPC(e, "10.0.0.0/16", "")[0]
-	addWorker := func(name string) h.Worker {
-		return e.Join(e.Sim.AddLinode(linodetest.Linode{Label: name, PrivateIPv4: linodetest.Auto, VPC: &linodetest.VPCInterface{SubnetID: subnet.ID}}))
+// fromEachRelease runs a scenario for each release that stores this format or a later one.
+func fromEachRelease(t *testing.T, format int, scenario func(*testing.T, h.Release)) {
+	t.Helper()
+	t.Parallel()
+	releases, err := suite.Releases()
+	require.NoError(t, err)
+	require.NotEmpty(t, releases)
+	for _, release := range releases {
+		if release.Format >= format {
+			t.Run(release.Commit[:7], func(t *testing.T) { scenario(t, release) })
+		}
 	}
-	workers := []h.Worker{addWorker("first"), addWorker("second")}
+}
+
+// upgraded is a cluster whose Services make a release store all that it can.
+type upgraded struct {
+	*h.Env
+	t        *testing.T
+	subnet   linodetest.Subnet
+	services map[string]*corev1.Service
+}
+
+func (u *upgraded) addWorker(name string) h.Worker {
+	inVPC := &linodetest.VPCInterface{SubnetID: u.subnet.ID}
+	return u.Join(u.Sim.AddLinode(linodetest.Linode{Label: name, PrivateIPv4: linodetest.Auto, VPC: inVPC}))
+}
+
+func (u *upgraded) add(name string, options ...h.ServiceOption) *corev1.Service {
+	u.services[name] = u.AddService(name, options...)
+	return u.services[name]
+}
+
+func (u *upgraded) addFormat1(workers ...h.Worker) {
 	pair := testcert.New("example.com", 90)
-	e.PutTLSSecret(metav1.NamespaceDefault, "tls", pair.Chain(), pair.Key)
-	usersFirewall := e.Sim.MustDo("POST", "/networking/firewalls", `{"label": "users", "rules": {"inbound_policy": "ACCEPT", "outbound_policy": "ACCEPT"}}`).ID()
-
-	// The released binary cannot fill an empty NodeBalancer in one sync, so this one has the port already.
-	named := e.Sim.MustDo("POST", "/nodebalancers", map[string]any{"region": linodetest.Region, "configs": []map[string]any{
-		{"port": 80, "nodes": []map[string]any{{"label": "former", "address": workers[0].PrivateIPv4 + ":1"}}},
+	u.PutTLSSecret(metav1.NamespaceDefault, "tls", pair.Chain(), pair.Key)
+	usersFirewall := u.Sim.MustDo("POST", "/networking/firewalls",
+		`{"label": "users", "rules": {"inbound_policy": "ACCEPT", "outbound_policy": "ACCEPT"}}`).ID()
+	// The first release cannot fill an empty NodeBalancer in one sync, so this one has the port already.
+	named := u.Sim.MustDo("POST", "/nodebalancers", map[string]any{"region": linodetest.Region, "configs": []map[string]any{
+		{"port": 80, "nodes": []map[string]any{{"label": "former", "address": workers[0].PrivateIPv4 + ":30000"}}},
 	}}).ID()
-	adopted := e.AddService("adopted", h.SourceRanges("192.0.2.0/24"))
-	e.LeftByLinodesController(adopted, 0, nil, workers...)
-	ranged := e.AddService("ranged", h.Ports(80, 8080), h.AlsoUDP(53), h.SourceRanges("192.0.2.0/24", "2001:db8::/32"))
-	services := []*corev1.Service{
-		adopted, ranged,
-		e.AddService("plain", h.Ports(80, 443)),
-		e.AddService("https", h.Ports(80, 443), h.Annotated("port-443", httpsPort("tls")), annotatedWith("default-protocol=http default-stickiness=http_cookie")),
-		e.AddService("tuned", annotatedWith("default-proxy-protocol=v2 default-algorithm=leastconn throttle=5 tags=blue,green check-type=http check-path=/up")),
-		e.AddService("denying", h.Annotated("firewall-acl", `{"denyList": {"ipv4": ["198.51.100.0/24"]}}`)),
-		e.AddService("users-firewall", annotatedWith(fmt.Sprint("firewall-id=", usersFirewall))),
-		e.AddService("named", annotatedWith(fmt.Sprint("nodebalancer-id=", named))),
-		e.AddService("reserved", annotatedWith("enable-ipv6-ingress=true reserved-ipv4="+e.Sim.AddReservedIP(""))),
-		e.AddService("ipv6", annotatedWith("nodebalancer-type=premium_40gb enable-ipv6-backends=true")),
-		e.AddService("local", func(service *corev1.Service) {
-			service.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
-		}),
-	}
-	everyPortHas := func(count int) {
-		t.Helper()
-		for _, service := range services {
-			e.WaitBalancer(service, fmt.Sprint("has ", count, " backends a port"), func(nb linodetest.NodeBalancer) bool {
-				return len(nb.Configs) == len(service.Spec.Ports) && !slices.ContainsFunc(nb.Configs, func(c linodetest.Config) bool { return len(c.Backends) != count })
-			})
-			e.WaitCondition(service, h.InSync, true)
-		}
-	}
 
-	today, install := e.Binary, e.InstallReleased()
-	e.Binary, e.Args = e.ReleasedBinary(), nil
-	ccm := install.Start()
-	everyPortHas(2)
-	require.Zero(t, ccm.Stop())
-	// Later the cluster moved to a VPC, which only new NodeBalancers join.
-	ccm = ccm.StartAnother("--vpc-names=prod")
-	services = append(services, e.AddService("in-vpc"))
-	everyPortHas(2)
-	require.Zero(t, ccm.Stop())
-	balancers, firewalls := e.Sim.NodeBalancers(), e.Sim.Firewalls()
-	statuses := func() (all []corev1.LoadBalancerStatus) {
-		for _, service := range services {
-			all = append(all, e.Service(service).Status.LoadBalancer)
-		}
-		return all
-	}
-	before := statuses()
+	adopted := u.add("adopted", h.SourceRanges("192.0.2.0/24"), h.Annotated("enforce-source-ranges", "false"))
+	u.LeftByLinodesController(adopted, 0, nil, workers...)
+	u.add("ranged", h.Ports(80, 8080), h.AlsoUDP(53), h.SourceRanges("192.0.2.0/24", "2001:db8::/32"),
+		withKey("mooring-ccm.github.io/public-ports", "53/udp"))
+	u.add("plain", h.Ports(80, 443))
+	u.add("https", h.Ports(80, 443), h.Annotated("port-443", httpsPort("tls")),
+		annotatedWith("default-protocol=http default-stickiness=http_cookie"))
+	u.add("tuned", annotatedWith("default-proxy-protocol=v2 default-algorithm=leastconn throttle=5"),
+		annotatedWith("tags=blue,green check-type=http check-path=/up"))
+	u.add("denying", h.Annotated("firewall-acl", `{"denyList": {"ipv4": ["198.51.100.0/24"]}}`))
+	u.add("users-firewall", annotatedWith(fmt.Sprint("firewall-id=", usersFirewall)))
+	u.add("named", annotatedWith(fmt.Sprint("nodebalancer-id=", named)))
+	u.add("reserved", annotatedWith("enable-ipv6-ingress=true reserved-ipv4="+u.Sim.AddReservedIP("")))
+	u.add("ipv6", annotatedWith("nodebalancer-type=premium_40gb enable-ipv6-backends=true"))
+	u.add("local", h.Local)
+}
 
-	e.Sim.ResetLog()
-	e.Binary = today
-	ccm.StartAnother("--nodebalancer-resync-period=1s")
-	ports := 0
+// addFormat2 adds a NodeBalancer whose label is not its Service's hash, and one that gets the tag mooring-preserve.
+func (u *upgraded) addFormat2() {
+	u.add("renamed", h.Annotated("nodebalancer-name", "shop-front"))
+	outside := u.AddLinode("outside")
+	borrowed := u.Sim.MustDo("POST", "/nodebalancers", map[string]any{
+		"region": linodetest.Region, "tags": []string{"mooring-allow:default"},
+		"configs": []map[string]any{
+			{"port": 80, "nodes": []map[string]any{{"label": "outside", "address": outside.PrivateIPv4 + ":80"}}},
+		},
+	}).ID()
+	u.add("borrowed", annotatedWith(fmt.Sprint("nodebalancer-id=", borrowed)))
+}
+
+func (u *upgraded) waitEveryPortHas(backends int) {
+	u.t.Helper()
+	for _, service := range u.services {
+		u.WaitBalancer(service, fmt.Sprint("has ", backends, " backends a port"), func(nb linodetest.NodeBalancer) bool {
+			return len(nb.Configs) == len(service.Spec.Ports) &&
+				!slices.ContainsFunc(nb.Configs, func(c linodetest.Config) bool { return len(c.Backends) != backends })
+		})
+		u.WaitCondition(service, h.InSync, true)
+	}
+}
+
+// waitReadTwice waits for the drift check. Any write that its first reading calls for comes before the second.
+func (u *upgraded) waitReadTwice(balancers []linodetest.NodeBalancer) {
 	for _, balancer := range balancers {
-		// Any write that the first reading called for comes before the second.
-		backends := linodetest.Match{Path: fmt.Sprint("/nodebalancers/", balancer.ID), Operation: "GET /nodebalancers/{id}/configs/{id}/nodes"}
-		e.Until("each NodeBalancer has been read twice", func() bool { return e.Sim.Count(backends) >= 2*len(balancer.Configs) })
-		ports += len(balancer.Configs)
+		backends := linodetest.Match{
+			Path: fmt.Sprint("/nodebalancers/", balancer.ID), Operation: "GET /nodebalancers/{id}/configs/{id}/nodes",
+		}
+		u.Until("each NodeBalancer has been read twice", func() bool { return u.Sim.Count(backends) >= 2*len(balancer.Configs) })
 	}
-	assert.Empty(t, e.Sim.Requests(anyWrite))
-	assert.Equal(t, balancers, e.Sim.NodeBalancers())
-	assert.Equal(t, firewalls, e.Sim.Firewalls())
-	assert.Equal(t, before, statuses())
+}
 
-	addWorker("third")
-	everyPortHas(3)
-	assert.Equal(t, map[string]int{"POST /nodebalancers/{id}/configs/{id}/nodes": ports}, e.Sim.CountByOperation(anyWrite))
+func (u *upgraded) addresses() map[string]corev1.LoadBalancerStatus {
+	all := map[string]corev1.LoadBalancerStatus{}
+	for name, service := range u.services {
+		all[name] = u.Service(service).Status.LoadBalancer
+	}
+	return all
+}
 
-	e.DeleteService(ranged)
-	e.WaitServiceGone(ranged)
-	assert.Len(t, e.Sim.NodeBalancers(), len(balancers)-1)
-	assert.Len(t, e.Sim.Firewalls(), len(firewalls)-1)
+// records returns each Service's record, field by field.
+func (u *upgraded) records() map[string]map[string]any {
+	all := map[string]map[string]any{}
+	for name, service := range u.services {
+		var fields map[string]any
+		u.Must(json.Unmarshal([]byte(u.WaitCondition(service, h.Recorded, true).Message), &fields))
+		all[name] = fields
+	}
+	return all
+}
+
+func TestUpgradeFromEachReleaseWritesNothing(t *testing.T) {
+	fromEachRelease(t, 1, func(t *testing.T, release h.Release) {
+		e := newEnv(t)
+		e.Sim.SetQuirks(linodetest.Quirks{OpaqueFingerprints: true})
+		u := &upgraded{Env: e, t: t, subnet: addClusterVPC(e, "10.0.0.0/16", "")[0], services: map[string]*corev1.Service{}}
+		u.addFormat1(u.addWorker("first"), u.addWorker("second"))
+		if release.Format >= 2 {
+			u.addFormat2()
+		}
+
+		today, install := e.Binary, e.InstallReleased(release)
+		e.Binary, e.Args = e.BinaryOf(release), nil
+		ccm := install.Start()
+		u.waitEveryPortHas(2)
+		require.Zero(t, ccm.Stop())
+		// Later the cluster moved to a VPC, which only new NodeBalancers join.
+		ccm = ccm.StartAnother("--vpc-names=prod")
+		u.add("in-vpc")
+		u.waitEveryPortHas(2)
+		require.Zero(t, ccm.Stop())
+		balancers, firewalls, addresses, records := e.Sim.NodeBalancers(), e.Sim.Firewalls(), u.addresses(), u.records()
+
+		e.Sim.ResetLog()
+		e.Binary = today
+		ccm.StartAnother("--nodebalancer-resync-period=1s")
+		u.waitReadTwice(balancers)
+		assert.Empty(t, e.Sim.Requests(anyWrite))
+		assert.Equal(t, balancers, e.Sim.NodeBalancers())
+		assert.Equal(t, firewalls, e.Sim.Firewalls())
+		assert.Equal(t, addresses, u.addresses())
+
+		u.addWorker("third")
+		u.waitEveryPortHas(3)
+		ports := 0
+		for _, balancer := range balancers {
+			ports += len(balancer.Configs)
+		}
+		assert.Equal(t, map[string]int{"POST /nodebalancers/{id}/configs/{id}/nodes": ports}, e.Sim.CountByOperation(anyWrite))
+		for name, record := range u.records() {
+			assert.Subset(t, record, records[name], "the record of Service %s has lost nothing", name)
+		}
+
+		u.checkWhatWasStoredStillActs(release)
+	})
+}
+
+// checkWhatWasStoredStillActs makes the changes that only the release's records and tags can get right.
+func (u *upgraded) checkWhatWasStoredStillActs(release h.Release) {
+	u.UpdateService(u.services["tuned"], h.Annotated("tags", "green"))
+	u.WaitBalancer(u.services["tuned"], "has lost the tag that is no longer asked for", func(nb linodetest.NodeBalancer) bool {
+		return slices.Contains(nb.Tags, "green") && !slices.Contains(nb.Tags, "blue")
+	})
+
+	survives := func(name string) (balancer, firewall bool) {
+		nb := u.WaitNodeBalancer(u.services[name])
+		u.DeleteService(u.services[name])
+		u.WaitServiceGone(u.services[name])
+		_, balancer = u.Sim.NodeBalancer(nb.ID)
+		_, firewall = u.Sim.Firewall(nb.FirewallID)
+		return balancer, firewall
+	}
+	balancer, firewall := survives("ranged")
+	assert.False(u.t, balancer || firewall, "what the release created is deleted")
+	balancer, firewall = survives("users-firewall")
+	assert.True(u.t, !balancer && firewall, "the user's firewall is not")
+	if release.Format >= 2 {
+		balancer, _ = survives("renamed")
+		assert.False(u.t, balancer, "a renamed NodeBalancer is deleted")
+		balancer, _ = survives("borrowed")
+		assert.True(u.t, balancer, "one with the tag mooring-preserve is not")
+	}
+}
+
+func TestUpgradeFromEachReleaseKeepsTheNodesFirewall(t *testing.T) {
+	fromEachRelease(t, 2, func(t *testing.T, release h.Release) {
+		e := newEnv(t)
+		first, second := e.AddWorker("first"), e.AddWorker("second")
+		today, install := e.Binary, e.InstallReleased(release, "controllers.nodeFirewall.enabled=true",
+			"nodeFirewall.controlPlaneSources=none", "nodeFirewall.sshSources=none", "nodeFirewall.trialPeriod=200ms")
+		e.Binary, e.Args = e.BinaryOf(release), nil
+		ccm := install.Start()
+		e.WaitNodeFirewall(first, second)
+		require.Zero(t, ccm.Stop())
+		before := e.Sim.Firewalls()[0]
+
+		e.Sim.ResetLog()
+		e.Binary = today
+		ccm.StartAnother()
+		third := e.AddWorker("third")
+		e.WaitEvent(third.Node, "NodeFirewallAttached")
+		assert.Empty(t, e.Events(third.Node, "NodeFirewallTrial"), "the release's trial still counts")
+		require.Len(t, e.Sim.Firewalls(), 1)
+		after := e.Sim.Firewalls()[0]
+		assert.Equal(t, before.ID, after.ID)
+		assert.Subset(t, after.Devices, before.Devices)
+		assert.Zero(t, e.Sim.Count(linodetest.Match{Method: "DELETE"}))
+	})
 }

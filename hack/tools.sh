@@ -18,7 +18,6 @@ GOLANGCI_LINT=2.12.2
 ACTIONLINT=1.7.12
 SYFT=1.44.0
 GOVULNCHECK=1.10.0
-APIDIFF=0.0.0-20261121134650-e1094eeca1b5
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 
@@ -101,7 +100,6 @@ from_go() {
 	actionlint) go_install github.com/rhysd/actionlint/cmd/actionlint "$ACTIONLINT" ;;
 	syft) go_install github.com/anchore/syft/cmd/syft "$SYFT" ;;
 	govulncheck) go_install golang.org/x/vuln/cmd/govulncheck "$GOVULNCHECK" ;;
-	apidiff) go_install golang.org/x/exp/cmd/apidiff "$APIDIFF" ;;
 	kube-apiserver | kubectl | etcd)
 		# envtest has only some patch versions, so take its newest unless one is requested.
 		version=$(echo "${requested:-${KUBERNETES%.*}}.x" | cut -d. -f1-3)

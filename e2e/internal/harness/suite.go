@@ -17,6 +17,8 @@ type Suite struct {
 	binary string
 
 	starting sync.Mutex
+	// building lets scenarios that need the same release share one build.
+	building sync.Mutex
 	// ports holds those that have been offered to children.
 	ports sync.Map
 
