@@ -5,6 +5,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/cli"
+	"github.com/mooring-ccm/mooring/controllers/internal/process"
 )
 
 // Program is a cloud-controller-manager.
@@ -21,5 +22,5 @@ type Program struct {
 
 // Run runs the program with the process's arguments, and returns its exit code.
 func Run(program Program) int {
-	return cli.Run(cli.Program(program))
+	return cli.Run(process.Program(program))
 }

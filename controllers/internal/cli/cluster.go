@@ -74,7 +74,7 @@ func (o *options) connectTo(f *clusterFlags) (*cluster, error) {
 	if err := o.adoptProcess(c); err != nil {
 		return nil, err
 	}
-	f.overrides.ClusterInfo.Server = o.upstream.Master
+	f.overrides.ClusterInfo.Server = o.Upstream.Master
 	loader := f.loader()
 	var err error
 	if c.kubeconfig, err = loader.ClientConfig(); clientcmd.IsEmptyConfig(err) {
@@ -82,11 +82,11 @@ func (o *options) connectTo(f *clusterFlags) (*cluster, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	c.kubeconfig.QPS, c.kubeconfig.Burst = o.upstream.Generic.ClientConnection.QPS, int(o.upstream.Generic.ClientConnection.Burst)
+	c.kubeconfig.QPS, c.kubeconfig.Burst = o.Upstream.Generic.ClientConnection.QPS, int(o.Upstream.Generic.ClientConnection.Burst)
 	contextNamespace, _, _ := loader.Namespace()
 	if c.inPod {
 		// The controller's own namespace is rarely one with load balancers.
-		contextNamespace = folded(cmp.Or(words.Split(o.namespaces...)...))
+		contextNamespace = folded(cmp.Or(words.Split(o.Namespaces...)...))
 	}
 	c.defaultNamespace = cmp.Or(f.namespace, contextNamespace, metav1.NamespaceDefault)
 	config := rest.CopyConfig(c.kubeconfig)

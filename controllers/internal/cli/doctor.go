@@ -7,16 +7,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers"
+	"github.com/mooring-ccm/mooring/controllers/internal/process"
 	"github.com/mooring-ccm/mooring/controllers/internal/ranges"
 	"github.com/mooring-ccm/mooring/controllers/internal/report"
 )
@@ -38,7 +38,7 @@ func (o *options) doctorCommand() *cobra.Command {
 	}
 	flags := addClusterFlags(command, namespaceUsage)
 	accountOnly := command.Flags().Bool("account-only", false, "Use no cluster, and list what one of this --cluster-name has left in the account.")
-	account := command.Flags().String("service-account", o.program.ServiceAccount,
+	account := command.Flags().String("service-account", o.Program.ServiceAccount,
 		"The ServiceAccount whose permissions are reviewed, as name or namespace/name, if not the installation's. Empty reviews the kubeconfig's own user.")
 	return o.reporting(command, func(ctx context.Context, args []string) (report.Report, error) {
 		if *accountOnly && (len(args) > 0 || flags.namespace != "" || flags.installation != "" && folded(flags.installation) != "none") {
@@ -67,7 +67,7 @@ func (o *options) diagnoseAccount(ctx context.Context, flags *clusterFlags) (rep
 	if err := o.adoptProcess(c); err != nil {
 		return nil, err
 	}
-	env, _, err := o.open(prometheus.NewRegistry())
+	env, _, err := o.Open()
 	if err != nil {
 		return nil, c.explain(err)
 	}
@@ -93,7 +93,7 @@ func (o *options) diagnose(ctx context.Context, i *inspection, account string) (
 		diagnosis.AddPermissions(o.reviewAccount(ctx, i, account))
 	}
 	instances := i.env.Cloud.Instances
-	if !slices.ContainsFunc(i.chosen, func(c choice) bool { return writesNodes(c.Controller, i.env.Settings) }) {
+	if !slices.ContainsFunc(i.chosen, func(c controllers.Controller) bool { return process.WritesNodes(c, i.env.Settings) }) {
 		// With no controller for Nodes, the credentials need not show instances.
 		instances = nil
 	}
@@ -116,7 +116,7 @@ func (i *inspection) state(ctx context.Context) (state cloud.ClusterState, err e
 			state.Nodes = append(state.Nodes, &nodes.Items[n])
 		}
 	}
-	if !slices.Contains(chosenNames(i.chosen), "service") {
+	if !slices.Contains(process.Names(i.chosen), "service") {
 		return state, nil
 	}
 	namespaces := i.env.Namespaces
@@ -141,10 +141,10 @@ func (o *options) reviewAccount(ctx context.Context, i *inspection, account stri
 		}
 		config.Impersonate.UserName, whose = serviceaccount.MakeUsername(namespace, name), "ServiceAccount "+namespace+"/"+name
 	}
-	var gaps []gap
-	client, err := kubernetes.NewForConfig(config)
+	var gaps process.Gaps
+	reviewer, err := process.NewReviewer(config)
 	if err == nil {
-		gaps, err = review(ctx, client, o.needs(i.env.Settings, i.chosen))
+		gaps, err = reviewer.Review(ctx, o.Needs(i.env.Settings, i.chosen))
 	}
 	if err != nil {
 		return "not reviewed", nil, []cloud.Problem{{
@@ -154,9 +154,9 @@ func (o *options) reviewAccount(ctx context.Context, i *inspection, account stri
 	}
 	for _, missing := range gaps {
 		if missing.Optional {
-			warnings = append(warnings, missing.problem(o.program.Name))
+			warnings = append(warnings, missing.Problem(o.Program.Name))
 		} else {
-			problems = append(problems, missing.problem(o.program.Name))
+			problems = append(problems, missing.Problem(o.Program.Name))
 		}
 	}
 	if len(gaps) > 0 {

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	cliflag "k8s.io/component-base/cli/flag"
+
+	"github.com/mooring-ccm/mooring/controllers/internal/process"
 )
 
 const helpWidth = 110
@@ -31,8 +33,8 @@ func (o *options) printHelp(root *cobra.Command) {
 		}
 	}
 	if !o.plugin {
-		fmt.Fprintf(out, "\nFlags for %s:\n%s\n", o.program.Provider.Name(), flagNames(o.sections.FlagSet(o.program.Provider.Name())))
-		fmt.Fprintf(out, "\nFlags for the controllers:\n%s\n", flagNames(o.sections.FlagSet(ownSection)))
+		fmt.Fprintf(out, "\nFlags for %s:\n%s\n", o.Program.Provider.Name(), flagNames(o.Sections.FlagSet(o.Program.Provider.Name())))
+		fmt.Fprintf(out, "\nFlags for the controllers:\n%s\n", flagNames(o.Sections.FlagSet(process.ControllerSection)))
 		fmt.Fprintf(out, "\nThe usual flags of Kubernetes:\n%s\n",
 			wrap("--allocate-node-cidrs --cluster-cidr --cluster-name --controllers --kubeconfig --leader-elect --secure-port --version -v", "  "))
 	}
@@ -65,7 +67,7 @@ func (o *options) printAllFlags(root *cobra.Command) error {
 	switch folded(o.helpAll) {
 	case "text":
 		fmt.Fprintf(out, "Every flag of the controller. Its commands take them too.\n")
-		cliflag.PrintSections(out, o.sections, helpWidth)
+		cliflag.PrintSections(out, o.Sections, helpWidth)
 	case "markdown":
 		o.printFlagPage(out, root)
 	default:
@@ -83,22 +85,22 @@ func (o *options) printFlagPage(out io.Writer, root *cobra.Command) {
 			fmt.Fprintf(out, "| %s | %s | %s |\n", flagCell(flag), defaultCell(flag), usage)
 		})
 	}
-	fmt.Fprintf(out, "# Flags\n\nThis page is the output of `%s --help-all=markdown`. Every command also takes the controller's flags.\n", o.program.Name)
-	provider := o.program.Provider.Name()
-	table("The "+provider+" provider", o.sections.FlagSet(provider))
-	table("The controllers", o.sections.FlagSet(ownSection))
+	fmt.Fprintf(out, "# Flags\n\nThis page is the output of `%s --help-all=markdown`. Every command also takes the controller's flags.\n", o.Program.Name)
+	provider := o.Program.Provider.Name()
+	table("The "+provider+" provider", o.Sections.FlagSet(provider))
+	table("The controllers", o.Sections.FlagSet(process.ControllerSection))
 	for _, command := range root.Commands() {
 		if command.Example != "" {
-			table(o.program.Name+" "+command.Name(), o.ownFlags(command))
+			table(o.Program.Name+" "+command.Name(), o.ownFlags(command))
 		}
 	}
-	fmt.Fprintf(out, "\n## From Kubernetes\n\n`%s --help-all` explains these. Defaults are in brackets.\n\n| group | flags |\n|---|---|\n", o.program.Name)
-	for _, section := range o.sections.Order {
+	fmt.Fprintf(out, "\n## From Kubernetes\n\n`%s --help-all` explains these. Defaults are in brackets.\n\n| group | flags |\n|---|---|\n", o.Program.Name)
+	for _, section := range o.Sections.Order {
 		var cells []string
-		o.sections.FlagSets[section].VisitAll(func(flag *pflag.Flag) {
+		o.Sections.FlagSets[section].VisitAll(func(flag *pflag.Flag) {
 			cells = append(cells, strings.TrimSuffix(flagCell(flag)+" ("+defaultCell(flag)+")", " ()"))
 		})
-		if section != provider && section != ownSection && len(cells) > 0 {
+		if section != provider && section != process.ControllerSection && len(cells) > 0 {
 			fmt.Fprintf(out, "| %s | %s |\n", section, strings.Join(cells, ", "))
 		}
 	}

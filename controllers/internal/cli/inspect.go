@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
+	"github.com/mooring-ccm/mooring/controllers/internal/process"
 	"github.com/mooring-ccm/mooring/controllers/internal/ranges"
 )
 
@@ -27,7 +27,7 @@ type inspection struct {
 	*cluster
 	target
 	env    controllers.Environment
-	chosen []choice
+	chosen []controllers.Controller
 }
 
 // inspectNamed inspects what a command's arguments name.
@@ -50,7 +50,7 @@ func (o *options) inspect(ctx context.Context, c *cluster, t target) (i *inspect
 	}
 	defer func() { err = c.explain(err) }()
 	i = &inspection{cluster: c, target: t}
-	if i.env, i.chosen, err = o.open(prometheus.NewRegistry()); err != nil {
+	if i.env, i.chosen, err = o.Open(); err != nil {
 		return nil, err
 	}
 	if i.env.Client, err = kubernetes.NewForConfig(c.kubeconfig); err != nil {
@@ -60,17 +60,18 @@ func (o *options) inspect(ctx context.Context, c *cluster, t target) (i *inspect
 	if err := i.narrow(ctx); err != nil {
 		return nil, err
 	}
-	reader, err := newAccess(o.program.Name, c.kubeconfig, readsAmong(o.needs(i.env.Settings, i.chosen)))
+	reviewer, err := process.NewReviewer(c.kubeconfig)
 	if err != nil {
 		return nil, err
 	}
-	if reader.turnedDown, err = review(ctx, reader.client, reader.needs); err != nil {
+	gaps, err := reviewer.Review(ctx, readsAmong(o.Needs(i.env.Settings, i.chosen)))
+	if err != nil {
 		return nil, c.unreadable(err)
 	}
-	if err := reader.refusal(reader.turnedDown); err != nil {
+	if err := gaps.Refusal(o.Program.Name); err != nil {
 		return nil, fmt.Errorf("the kubeconfig's user cannot read what the controller reads: %w", err)
 	}
-	i.env.Denied, i.env.Recorder = reader.denied, &record.FakeRecorder{}
+	i.env.Denied, i.env.Recorder = gaps.Denied, &record.FakeRecorder{}
 	if i.env.Cloud.Inspect != nil {
 		if err := i.env.Cloud.Inspect(ctx, c.kubeconfig); err != nil {
 			return nil, fmt.Errorf("starting the provider: %w", err)
@@ -84,7 +85,7 @@ func (i *inspection) narrow(ctx context.Context) error {
 	if i.whole() {
 		return nil
 	}
-	i.chosen = slices.DeleteFunc(i.chosen, func(c choice) bool { return readsServices(c.Controller, i.env.Settings) == (i.node != nil) })
+	i.chosen = slices.DeleteFunc(i.chosen, func(c controllers.Controller) bool { return readsServices(c, i.env.Settings) == (i.node != nil) })
 	if i.node != nil {
 		i.env.Query.Node = i.node.Name
 		return nil
@@ -102,7 +103,7 @@ func (i *inspection) narrow(ctx context.Context) error {
 		return nil
 	default:
 		return fmt.Errorf("namespace %s is not among those that are served (%s): choose another installation with --installation",
-			strings.Join(i.namespaces, ", "), describeScope(i.env.Settings))
+			strings.Join(i.namespaces, ", "), process.DescribeScope(i.env.Settings))
 	}
 	// A narrowed controller would not look for them. They only add a warning, so a user who may not read them goes without.
 	i.env.Denied = func(string, string) bool { return false }
@@ -147,27 +148,27 @@ func readsServices(controller controllers.Controller, settings controllers.Setti
 }
 
 func (i *inspection) fillCaches(ctx context.Context) error {
-	caches := newCaches(i.env.Client)
-	i.env.Informers = caches.factory
+	caches := process.NewCaches(i.env.Client)
+	i.env.Informers = caches.Factory
 	if service := i.service; service != nil {
 		// The factory keeps the first informer of each type, so the controllers get this one.
-		caches.factory(service.Namespace).InformerFor(&v1.Service{}, func(client kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
+		caches.Factory(service.Namespace).InformerFor(&v1.Service{}, func(client kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
 			return coreinformers.NewFilteredServiceInformer(client, service.Namespace, resync, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
 				func(list *metav1.ListOptions) { list.FieldSelector = byName(service.Name).FieldSelector })
 		})
 	}
-	if _, err := setUp(i.env, i.chosen); err != nil {
+	if _, err := process.SetUp(i.env, i.chosen); err != nil {
 		return err
 	}
-	if !caches.fill(ctx) {
+	if !caches.Fill(ctx) {
 		return fmt.Errorf("the cluster at %s could not be read in time; -v=2 shows why", i.kubeconfig.Host)
 	}
 	return nil
 }
 
 // readsAmong keeps what a plan needs: the lists and watches, and the optional reads.
-func readsAmong(needs []need) []need {
-	var reads []need
+func readsAmong(needs []process.Need) []process.Need {
+	var reads []process.Need
 	for _, n := range needs {
 		n.Verbs = slices.DeleteFunc(slices.Clone(n.Verbs), func(verb string) bool {
 			return verb != "list" && verb != "watch" && (verb != "get" || !n.Optional)

@@ -12,16 +12,16 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/installation"
+	"github.com/mooring-ccm/mooring/controllers/internal/process"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
 // adopts reports whether a flag is taken from an installation. Of upstream's, only those that
 // change an answer are: the rest are about the process, and many name its files and servers.
 func (o *options) adopts(name string) bool {
-	return o.sections.FlagSet(o.program.Provider.Name()).Lookup(name) != nil || o.sections.FlagSet(ownSection).Lookup(name) != nil ||
+	return o.Sections.FlagSet(o.Program.Provider.Name()).Lookup(name) != nil || o.Sections.FlagSet(process.ControllerSection).Lookup(name) != nil ||
 		slices.Contains([]string{
 			"allocate-node-cidrs", "allow-untagged-cloud", "authorization-always-allow-paths", "cidr-allocator-type", "cluster-cidr", "cluster-name",
 			"configure-cloud-routes", "controllers", "leader-elect", "leader-elect-resource-name", "leader-elect-resource-namespace", "secure-port",
@@ -34,7 +34,7 @@ func (o *options) adoptProcess(c *cluster) error {
 		return nil
 	}
 	for _, args := range installation.Neighbours() {
-		read := installation.ReadFlags(args, o.flags)
+		read := installation.ReadFlags(args, o.Flags)
 		// Another command has a name, or a flag that the controller lacks.
 		if len(read.Other)+len(read.Unknown) > 0 {
 			continue
@@ -55,14 +55,14 @@ func (o *options) adoptFlags(c *cluster, read installation.Flags, adopts func(na
 		if !adopts(name) {
 			continue
 		}
-		if o.flags.Changed(name) {
+		if o.Flags.Changed(name) {
 			c.used.Overridden = append(c.used.Overridden, "--"+name)
 			continue
 		}
 		for _, value := range read.Values[name] {
 			value, err := expand(value)
 			if err == nil {
-				err = o.flags.Set(name, value)
+				err = o.Flags.Set(name, value)
 			}
 			if err != nil {
 				return fmt.Errorf("the flag --%s of %s cannot be used, so pass it yourself: %w", name, c.used.Name, err)
@@ -84,28 +84,29 @@ func (o *options) adoptWorkload(ctx context.Context, c *cluster, namespaces []st
 	}
 	switch {
 	case err != nil && named:
-		return fmt.Errorf("--installation=%s names a DaemonSet or Deployment of %s, but: %w", c.installation, o.program.Name, err)
+		return fmt.Errorf("--installation=%s names a DaemonSet or Deployment of %s, but: %w", c.installation, o.Program.Name, err)
 	case errors.Is(err, installation.ErrNone):
-		c.used.Notes = append(c.used.Notes, fmt.Sprintf("A DaemonSet or Deployment of %s was looked for, and %v", o.program.Name, err))
+		c.used.Notes = append(c.used.Notes, fmt.Sprintf("A DaemonSet or Deployment of %s was looked for, and %v", o.Program.Name, err))
 		return nil
 	case err != nil:
 		return err
 	}
-	user, declared := o.program.Provider.(cloud.VariableUser)
+	user := o.Program.Abilities().Variables
+	declared := user != nil
 	if !declared && !named && !workload.Trusted() {
 		c.used.Notes = append(c.used.Notes, fmt.Sprintf("Any tenant may have created %s: pass --installation=%s/%s if you trust it",
 			workload.Title, workload.Namespace, workload.Name))
 		return nil
 	}
 	c.used.Name, c.account = workload.Title, workload.ServiceAccount()
-	read := installation.ReadFlags(workload.Args(), o.flags)
+	read := installation.ReadFlags(workload.Args(), o.Flags)
 	if len(read.Unknown) > 0 {
 		c.used.Notes = append(c.used.Notes, "This version does not know its "+words.Some(read.Unknown))
 	}
 	if len(read.Other) > 0 {
 		c.used.Notes = append(c.used.Notes, "Some of its arguments are not flags, as when a shell starts it: pass the flags in them yourself")
 	}
-	if len(read.Values["cloud-config"]) > 0 && !o.flags.Changed("cloud-config") {
+	if len(read.Values["cloud-config"]) > 0 && !o.Flags.Changed("cloud-config") {
 		c.used.Notes = append(c.used.Notes, "Its --cloud-config names a file in the pod, and is not used: pass it yourself")
 	}
 	if err := o.adoptFlags(c, read, o.adopts, func(value string) (string, error) { return workload.Expand(ctx, value) }); err != nil || !declared {
@@ -121,9 +122,9 @@ func (o *options) adoptWorkload(ctx context.Context, c *cluster, namespaces []st
 
 func (o *options) findWorkload(ctx context.Context, c *cluster, namespaces []string) (*installation.Workload, error) {
 	search := installation.Search{
-		Client: c.lookups, Names: words.Split(o.program.Name, o.program.ServiceAccount), Nearby: c.defaultNamespace,
+		Client: c.lookups, Names: words.Split(o.Program.Name, o.Program.ServiceAccount), Nearby: c.defaultNamespace,
 		Fits: func(workload *installation.Workload) bool {
-			values := installation.ReadFlags(workload.Args(), o.flags).Values
+			values := installation.ReadFlags(workload.Args(), o.Flags).Values
 			list := func(flag string) []string { return words.Split(folded(strings.Join(values[flag], ","))) }
 			scope := controllers.Settings{Namespaces: list("watch-namespaces"), ExcludedNamespaces: list("exclude-namespaces")}
 			return len(namespaces) == 0 || slices.ContainsFunc(namespaces, scope.Serves)

@@ -57,10 +57,10 @@ func (o *options) reporting(command *cobra.Command, produce func(ctx context.Con
 
 // begin gives standard error to the log if -v asks for it, and otherwise to the progress line.
 func (o *options) begin(command *cobra.Command) error {
-	if err := o.startLogging(); err != nil {
+	if err := o.StartLogging(); err != nil {
 		return err
 	}
-	if !o.flags.Changed("v") {
+	if !o.Flags.Changed("v") {
 		klog.SetLogger(logr.Discard())
 		o.progress = report.NewProgress(command.ErrOrStderr())
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+
+	"github.com/mooring-ccm/mooring/controllers/internal/process"
 )
 
 func (o *options) rbacCommand() *cobra.Command {
@@ -22,14 +24,14 @@ func (o *options) rbacCommand() *cobra.Command {
   %[1]s rbac --disable-node-manager --service-account=kube-system/ccm | kubectl apply -f -`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			settings, chosen, err := o.resolve()
+			settings, chosen, err := o.Resolve()
 			if err != nil {
 				return err
 			}
-			needs := o.needs(settings, chosen)
+			needs := o.Needs(settings, chosen)
 			switch folded(output) {
 			case "yaml":
-				return printRoles(command.OutOrStdout(), o.program.Name, strings.TrimSpace(account), needs)
+				return printRoles(command.OutOrStdout(), o.Program.Name, strings.TrimSpace(account), needs)
 			case "json":
 				return json.NewEncoder(command.OutOrStdout()).Encode(needs)
 			}
@@ -42,7 +44,7 @@ func (o *options) rbacCommand() *cobra.Command {
 }
 
 // printRoles writes a ClusterRole, and a Role for each namespace. Given an account, it binds them and names them after it.
-func printRoles(out io.Writer, name, account string, needs []need) error {
+func printRoles(out io.Writer, name, account string, needs []process.Need) error {
 	accountNamespace, accountName, _ := strings.Cut(account, "/")
 	if account != "" {
 		name = accountNamespace + ":" + accountName
@@ -52,8 +54,8 @@ func printRoles(out io.Writer, name, account string, needs []need) error {
 	}
 	rules := map[string]string{}
 	for _, n := range needs {
-		for _, namespace := range n.scopes() {
-			rules[namespace] += n.rule()
+		for _, namespace := range n.Scopes() {
+			rules[namespace] += rule(n)
 		}
 	}
 	var text strings.Builder
@@ -75,7 +77,7 @@ func printRoles(out io.Writer, name, account string, needs []need) error {
 }
 
 // rule is written by hand because YAML encoders drop comments.
-func (n need) rule() string {
+func rule(n process.Need) string {
 	comment := strings.Join(strings.Fields("For "+n.By+", to "+n.Reason+"."), " ")
 	if n.Optional {
 		comment += " Optional."

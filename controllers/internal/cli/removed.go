@@ -62,12 +62,3 @@ func explainFlagError(command *cobra.Command, args []string, err error) error {
 	}
 	return errors.Join(errs...)
 }
-
-// checkLock refuses at once what client-go would refuse only when the caches are full.
-func checkLock(lock string) error {
-	switch lock {
-	case "endpoints", "configmaps", "endpointsleases", "configmapsleases":
-		return fmt.Errorf("--leader-elect-resource-lock=%s was removed upstream: use leases, and stop the old controller first unless its lock ends in leases", lock)
-	}
-	return nil
-}

@@ -13,27 +13,38 @@ import (
 	"github.com/spf13/cobra"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/logs"
-	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
-	_ "k8s.io/component-base/metrics/prometheus/clientgo" // client-go's metrics
 
-	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
+	"github.com/mooring-ccm/mooring/controllers/internal/process"
+	"github.com/mooring-ccm/mooring/controllers/internal/report"
 )
 
-// Program is a cloud-controller-manager.
-type Program struct {
-	// Name is the name of the binary.
-	Name string
-	// Version defaults to that of the main module, which go install and go build record.
-	Version string
-	// ServiceAccount is the name under which it usually runs, and whose permissions doctor reviews.
-	ServiceAccount string
-	Provider       cloud.Provider
-	Controllers    []controllers.Controller
+// options are the controller's flags, and what only the command line needs.
+type options struct {
+	*process.Options
+	version bool
+	helpAll string
+	// plugin is set when kubectl runs the binary, and progress shows what a command is doing.
+	plugin   bool
+	progress *report.Progress
+}
+
+func newOptions(program process.Program) (*options, error) {
+	controller, err := process.NewOptions(program)
+	if err != nil {
+		return nil, err
+	}
+	o := &options{Options: controller, progress: &report.Progress{}}
+	global := o.Sections.FlagSet(process.GlobalSection)
+	global.BoolVar(&o.version, "version", false, "Print the version and exit.")
+	global.StringVar(&o.helpAll, "help-all", "", "Print every flag, as text or markdown, and exit.")
+	global.Lookup("help-all").NoOptDefVal = "text"
+	o.Flags.AddFlagSet(global)
+	return o, nil
 }
 
 // Run runs the program with the process's arguments, and returns its exit code.
-func Run(program Program) int {
+func Run(program process.Program) int {
 	if build, ok := debug.ReadBuildInfo(); ok && program.Version == "" {
 		program.Version = build.Main.Version
 	}
@@ -68,15 +79,15 @@ func (o *options) rootCommand(binary string, args []string) *cobra.Command {
 	plugin, isPlugin := strings.CutPrefix(binary, "kubectl-")
 	o.plugin = isPlugin
 	root := &cobra.Command{
-		Use:           o.program.Name,
-		Short:         fmt.Sprintf("The Kubernetes cloud-controller-manager for %s", o.program.Provider.Name()),
+		Use:           o.Program.Name,
+		Short:         fmt.Sprintf("The Kubernetes cloud-controller-manager for %s", o.Program.Provider.Name()),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		RunE: func(command *cobra.Command, _ []string) error {
 			switch {
 			// Not cobra's own: giving that a format links in text/template, at the cost that newMux explains.
 			case o.version:
-				_, err := fmt.Fprintln(command.OutOrStdout(), o.program.Name, o.program.Version)
+				_, err := fmt.Fprintln(command.OutOrStdout(), o.Program.Name, o.Program.Version)
 				return err
 			case o.helpAll != "":
 				return o.printAllFlags(command)
@@ -85,10 +96,10 @@ func (o *options) rootCommand(binary string, args []string) *cobra.Command {
 				o.printHelp(command)
 				return nil
 			}
-			return o.run(command.Context())
+			return process.Run(command.Context(), o.Options)
 		},
 	}
-	root.Flags().AddFlagSet(o.flags)
+	root.Flags().AddFlagSet(o.Flags)
 	if o.plugin {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl " + strings.ReplaceAll(plugin, "_", "-")}
 	}
@@ -110,10 +121,10 @@ func (o *options) rootCommand(binary string, args []string) *cobra.Command {
 
 func (o *options) subcommands() []*cobra.Command {
 	commands := []*cobra.Command{o.doctorCommand(), o.planCommand(), o.rbacCommand()}
-	if slices.ContainsFunc(o.program.Controllers, func(c controllers.Controller) bool { return c.Services != nil }) {
+	if slices.ContainsFunc(o.Program.Controllers, func(c controllers.Controller) bool { return c.Services != nil }) {
 		commands = append(commands, o.describeCommand(), o.waitCommand())
 	}
-	if validator, ok := o.program.Provider.(cloud.ServiceValidator); ok {
+	if validator := o.Program.Abilities().Validator; validator != nil {
 		commands = append(commands, o.validateCommand(validator))
 	}
 	return commands

@@ -20,7 +20,7 @@ var errFindings = errors.New("there are findings")
 // subcommand lets a command take every flag of the controller. Its help shows only its own.
 // In its Example, %[1]s stands for the program.
 func (o *options) subcommand(command *cobra.Command) *cobra.Command {
-	o.flags.VisitAll(func(flag *pflag.Flag) {
+	o.Flags.VisitAll(func(flag *pflag.Flag) {
 		if command.Flags().Lookup(flag.Name) == nil && flag.Name != "version" && flag.Name != "help" && flag.Name != "help-all" {
 			command.Flags().AddFlag(flag)
 		}
@@ -38,7 +38,7 @@ func (o *options) subcommand(command *cobra.Command) *cobra.Command {
 func (o *options) ownFlags(command *cobra.Command) *pflag.FlagSet {
 	own := pflag.NewFlagSet(command.Name(), pflag.ContinueOnError)
 	command.Flags().VisitAll(func(flag *pflag.Flag) {
-		if o.flags.Lookup(flag.Name) != flag && flag.Name != "help" {
+		if o.Flags.Lookup(flag.Name) != flag && flag.Name != "help" {
 			own.AddFlag(flag)
 		}
 	})

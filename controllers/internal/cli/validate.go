@@ -35,6 +35,6 @@ func (o *options) validateCommand(validator cloud.ServiceValidator) *cobra.Comma
 }
 
 func (o *options) wouldServe(service *v1.Service) bool {
-	class, _ := o.flags.GetString("load-balancer-class")
+	class, _ := o.Flags.GetString("load-balancer-class")
 	return service.Spec.Type == v1.ServiceTypeLoadBalancer && ptr.Deref(service.Spec.LoadBalancerClass, "") == strings.TrimSpace(class)
 }

@@ -1,4 +1,4 @@
-package cli
+package process
 
 import (
 	"context"
@@ -42,11 +42,14 @@ func (f *fence) Update(ctx context.Context, lease resourcelock.LeaderElectionRec
 	return f.renew(ctx, lease, f.Interface.Update)
 }
 
-func (f *fence) renew(ctx context.Context, lease resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+type leaseWrite func(context.Context, resourcelock.LeaderElectionRecord) error
+
+func (f *fence) renew(ctx context.Context, lease resourcelock.LeaderElectionRecord, write leaseWrite) error {
 	// Counted from before the write, since a standby may see it at once.
 	deadline := time.Now().Add(f.validity)
 	if lease.HolderIdentity != f.Identity() {
-		// client-go would release a lease that another holds by now. Left to expire, it also tells the next leader to read again.
+		// client-go would release a lease that another holds by now.
+		// Left to expire, it also tells the next leader to read again.
 		if err := f.leading(); err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-package cli
+package process
 
 import (
 	"context"
@@ -15,18 +15,20 @@ import (
 
 const syncTimeout = 3 * time.Minute
 
-// caches holds an informer factory for each namespace that a controller asks about.
-type caches struct {
+// Caches holds an informer factory for each namespace that a controller asks about.
+type Caches struct {
 	client    kubernetes.Interface
 	factories map[string]informers.SharedInformerFactory
 	synced    atomic.Bool
 }
 
-func newCaches(client kubernetes.Interface) *caches {
-	return &caches{client: client, factories: map[string]informers.SharedInformerFactory{}}
+// NewCaches returns caches that hold nothing yet.
+func NewCaches(client kubernetes.Interface) *Caches {
+	return &Caches{client: client, factories: map[string]informers.SharedInformerFactory{}}
 }
 
-func (c *caches) factory(namespace string) informers.SharedInformerFactory {
+// Factory returns the informers of a namespace, where "" is the whole cluster.
+func (c *Caches) Factory(namespace string) informers.SharedInformerFactory {
 	if c.factories[namespace] == nil {
 		c.factories[namespace] = informers.NewSharedInformerFactoryWithOptions(c.client, 0,
 			informers.WithNamespace(namespace), informers.WithTransform(trim))
@@ -34,8 +36,8 @@ func (c *caches) factory(namespace string) informers.SharedInformerFactory {
 	return c.factories[namespace]
 }
 
-// fill starts the informers and waits for them. It returns false if stopped first, or after syncTimeout.
-func (c *caches) fill(ctx context.Context) bool {
+// Fill starts the informers and waits for them. It returns false if stopped first, or after syncTimeout.
+func (c *Caches) Fill(ctx context.Context) bool {
 	for _, factory := range c.factories {
 		factory.Start(ctx.Done())
 	}
@@ -48,7 +50,7 @@ func (c *caches) fill(ctx context.Context) bool {
 	return c.synced.Load()
 }
 
-func (c *caches) ready(*http.Request) error {
+func (c *Caches) ready(*http.Request) error {
 	if !c.synced.Load() {
 		return errors.New("the caches have not synced")
 	}

@@ -1,4 +1,4 @@
-package cli
+package process
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 )
 
+// election decides which replica writes.
 type election struct {
 	config   componentconfig.LeaderElectionConfiguration
 	watchdog *leaderelection.HealthzAdaptor
@@ -29,14 +30,39 @@ func newElection(config componentconfig.LeaderElectionConfiguration) *election {
 	return e
 }
 
+// leading returns the check that each write to the cloud must pass, or nil without an election.
+func (e *election) leading() func() error {
+	if e.fence == nil {
+		return nil
+	}
+	return e.fence.leading
+}
+
+// contested returns the check of whether the last leader failed to release the lease, or nil without an election.
+func (e *election) contested() func() bool {
+	if e.fence == nil {
+		return nil
+	}
+	return e.fence.wasContested
+}
+
+// fenced returns a copy of the kubeconfig whose clients write only while this process leads.
+func (e *election) fenced(kubeconfig *rest.Config) *rest.Config {
+	fenced := rest.CopyConfig(kubeconfig)
+	if e.fence != nil {
+		fenced.Wrap(e.fence.guard)
+	}
+	return fenced
+}
+
 // lead runs work while this process holds the lease. When ctx ends, the work stops
 // first and the lease is released after, so that a standby takes over at once but never overlaps.
 func (e *election) lead(ctx context.Context, kubeconfig *rest.Config, work func(context.Context) error) error {
 	if !e.config.LeaderElect {
 		return work(ctx)
 	}
-	leading := make(chan context.Context, 1)
-	elector, err := e.elector(kubeconfig, leading)
+	terms := make(chan context.Context, 1)
+	elector, err := e.elector(ctx, kubeconfig, terms)
 	if err != nil {
 		return err
 	}
@@ -54,7 +80,7 @@ func (e *election) lead(ctx context.Context, kubeconfig *rest.Config, work func(
 	select {
 	case <-ctx.Done():
 		return nil
-	case term := <-leading:
+	case term := <-terms:
 		workCtx, stop := context.WithCancel(term)
 		defer stop()
 		context.AfterFunc(ctx, stop)
@@ -65,13 +91,16 @@ func (e *election) lead(ctx context.Context, kubeconfig *rest.Config, work func(
 	}
 }
 
-func (e *election) elector(kubeconfig *rest.Config, leading chan<- context.Context) (*leaderelection.LeaderElector, error) {
+func (e *election) elector(
+	ctx context.Context, kubeconfig *rest.Config, terms chan<- context.Context,
+) (*leaderelection.LeaderElector, error) {
 	hostname, err := os.Hostname()
 	if err != nil {
 		return nil, err
 	}
+	holder := resourcelock.ResourceLockConfig{Identity: hostname + "_" + string(uuid.NewUUID())}
 	lock, err := resourcelock.NewFromKubeconfig(e.config.ResourceLock, e.config.ResourceNamespace, e.config.ResourceName,
-		resourcelock.ResourceLockConfig{Identity: hostname + "_" + string(uuid.NewUUID())}, kubeconfig, e.config.RenewDeadline.Duration)
+		holder, kubeconfig, e.config.RenewDeadline.Duration)
 	if err != nil {
 		return nil, err
 	}
@@ -84,11 +113,11 @@ func (e *election) elector(kubeconfig *rest.Config, leading chan<- context.Conte
 		RetryPeriod:     e.config.RetryPeriod.Duration,
 		ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(term context.Context) { leading <- term },
+			OnStartedLeading: func(term context.Context) { terms <- term },
 			OnStoppedLeading: func() {},
 			OnNewLeader: func(holder string) {
 				if holder != "" && holder != lock.Identity() {
-					klog.InfoS("Standing by", "lease", lock.Describe(), "holder", holder)
+					klog.FromContext(ctx).Info("Standing by", "lease", lock.Describe(), "holder", holder)
 				}
 			},
 		},
