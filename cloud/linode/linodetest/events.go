@@ -39,12 +39,6 @@ func (a *Account) AddEvent(action, status string, entityID int) {
 	a.record(a.owner, action, status, newEntity(kind, entityID, fmt.Sprint(kind, entityID)))
 }
 
-// ClearEvents forgets the account's events, as the API does after 90 days.
-func (a *Account) ClearEvents() {
-	defer a.server.lock()()
-	a.events = nil
-}
-
 func (a *Account) record(user *User, action, status string, about entity) {
 	a.events = append(a.events, event{
 		ID: a.server.nextID(), Action: action, Status: status, Created: timestamp(), Username: user.name(), Entity: about,

@@ -89,12 +89,6 @@ func (a *Account) DeleteNodeBalancer(id int) {
 	a.record(a.owner, "nodebalancer_delete", "notification", a.removeNodeBalancer(id).entity())
 }
 
-// DeleteNodeBalancerWithoutEvent deletes a NodeBalancer and leaves no trace.
-func (a *Account) DeleteNodeBalancerWithoutEvent(id int) {
-	defer a.server.lock()()
-	a.removeNodeBalancer(id)
-}
-
 func (a *Account) removeNodeBalancer(id int) *NodeBalancer {
 	nb := mustFind(a.nodeBalancers, "NodeBalancer", id)
 	a.detachEverywhere(id)

@@ -41,20 +41,6 @@ func (a *Account) AddVPC(v VPC) VPC {
 	return added
 }
 
-// AddSubnet adds a subnet to a VPC and returns it, filled in.
-func (a *Account) AddSubnet(vpcID int, s Subnet) Subnet {
-	defer a.server.lock()()
-	return a.addSubnet(mustFind(a.vpcs, "VPC", vpcID), s)
-}
-
-// DeleteVPC deletes a VPC and its subnets, which must be empty.
-func (a *Account) DeleteVPC(id int) {
-	defer a.server.lock()()
-	if err := a.removeVPC(mustFind(a.vpcs, "VPC", id)); err != nil {
-		panic(fmt.Sprint("linodetest: ", err))
-	}
-}
-
 func (a *Account) addSubnet(v *VPC, s Subnet) Subnet {
 	if s.ID == 0 {
 		s.ID = a.server.nextID()
