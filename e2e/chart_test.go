@@ -119,6 +119,22 @@ func TestChartPodIsConfinedAndNeedsNoNetwork(t *testing.T) {
 	assert.Equal(t, 10999, pod.Containers[0].ReadinessProbe.HTTPGet.Port.IntValue())
 }
 
+func TestChartTellsGoOfTheMemoryLimit(t *testing.T) {
+	t.Parallel()
+	variables := func(values string) map[string]corev1.EnvVar {
+		byName := map[string]corev1.EnvVar{}
+		for _, variable := range renderChart(t, values).Pod.Containers[0].Env {
+			byName[variable.Name] = variable
+		}
+		return byName
+	}
+	assert.NotContains(t, variables("{}"), "GOMEMLIMIT")
+	limited := variables("{resources: {limits: {memory: 256Mi}}, env: [{name: GOGC, value: 200}]}")
+	require.Contains(t, limited, "GOMEMLIMIT")
+	assert.Equal(t, "limits.memory", limited["GOMEMLIMIT"].ValueFrom.ResourceFieldRef.Resource)
+	assert.Equal(t, "200", limited["GOGC"].Value, "the user's value wins")
+}
+
 func TestChartPodFitsEachDistributionsNewControlPlane(t *testing.T) {
 	t.Parallel()
 	const role = "node-role.kubernetes.io/"

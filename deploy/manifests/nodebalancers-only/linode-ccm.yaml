@@ -108,6 +108,8 @@ spec:
               name: ccm-linode
         - name: LINODE_API_TOKEN_FILE
           value: /var/run/secrets/linode/api-token
+        - name: GOGC
+          value: "50"
         image: linode-ccm:0.1.0
         imagePullPolicy: IfNotPresent
         livenessProbe:

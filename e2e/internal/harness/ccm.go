@@ -42,7 +42,20 @@ func (e *Env) Start(args ...string) *CCM {
 // mention of a flag wins. It returns at once, since the process may be meant to fail.
 func (in *Install) Start(args ...string) *CCM {
 	in.env.t.Helper()
-	return in.start(slices.Concat(in.env.Args, args), maps.Clone(in.env.Vars))
+	vars := in.runtimeVars()
+	maps.Copy(vars, in.env.Vars)
+	return in.start(slices.Concat(in.env.Args, args), vars)
+}
+
+// runtimeVars returns the chart's settings for Go's runtime, on which the benchmark's memory and CPU time depend.
+func (in *Install) runtimeVars() map[string]string {
+	vars := map[string]string{}
+	for _, variable := range in.Pod.Containers[0].Env {
+		if strings.HasPrefix(variable.Name, "GO") && variable.Value != "" {
+			vars[variable.Name] = variable.Value
+		}
+	}
+	return vars
 }
 
 func (in *Install) start(args []string, vars map[string]string) *CCM {
