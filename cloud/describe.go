@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Describer is an optional part of LoadBalancers, for the describe and wait commands.
+// Describer shows load balancers to the describe and wait commands.
 // It reads afresh, writes nothing, and may overlap any other call.
 type Describer interface {
 	// Describe returns the Service's load balancer, or nil if it has none.
@@ -58,7 +58,7 @@ type Backend struct {
 	Health string `json:"health,omitempty"`
 }
 
-// Pricer is an optional part of LoadBalancers, with which a plan shows the change in cost.
+// Pricer lets a plan show the change in cost.
 type Pricer interface {
 	// MonthlyCost returns the list price of a Change's Product, in US dollars.
 	MonthlyCost(ctx context.Context, product string) (float64, error)

@@ -20,7 +20,7 @@ type Instances interface {
 	Presence(ctx context.Context, node *v1.Node, witness string) Presence
 }
 
-// Expecter is an optional part of Instances, for a Search that needs a list newer than the Node.
+// Expecter is for a Search that needs a list newer than the Node.
 // Knowing when each Node arrived lets one list serve all that are still waiting for their turn.
 type Expecter interface {
 	// Expect says that Search will be asked about this Node, which exists by now. It must not block.

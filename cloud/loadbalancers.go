@@ -10,18 +10,13 @@ import (
 )
 
 // LoadBalancers keeps a load balancer in step with each Service.
-//
-// Ensure and Delete never overlap for one Service, but Plan may overlap either.
-// Each returns a Result that is valid even when it also returns an error. An error is
-// retried; what only the user can fix belongs in Result.Problems.
 type LoadBalancers interface {
-	// Ensure creates or updates the load balancer. However often it is
-	// interrupted and repeated, it makes at most one for a Service's UID.
-	Ensure(ctx context.Context, request Request) (Result, error)
-	// Delete removes what Ensure made. It succeeds only when nothing is left.
-	Delete(ctx context.Context, request Request) (Result, error)
-	// Plan returns what Ensure, or Delete for a request that is Leaving, would do. It writes nothing.
-	Plan(ctx context.Context, request Request) (Result, error)
+	// Reconcile creates or updates the load balancer, or deletes it if the request is Leaving. However often it is
+	// interrupted and repeated, it makes at most one for a Service's UID. A deletion succeeds only when nothing is left.
+	//
+	// Two calls that may write never overlap for one Service, but a DryRun may overlap any call.
+	// The Result is valid even beside an error. An error is retried; what only the user can fix belongs in Result.Problems.
+	Reconcile(ctx context.Context, request Request) (Result, error)
 }
 
 // Request is everything that a provider needs to serve one Service. It must not be modified.
@@ -29,6 +24,12 @@ type Request struct {
 	Service *v1.Service
 	// Leaving is set when the Service is being deleted, is gone, or is no longer a LoadBalancer.
 	Leaving bool
+	// DryRun asks what would be done. Nothing may be written.
+	DryRun bool
+	// HealthOnly comes with DryRun, and asks only for Result.Health, read afresh in as few calls as possible.
+	// A provider may ignore it.
+	HealthOnly bool
+
 	// Nodes are the candidate backends, by name. They may be NotReady or from another provider.
 	Nodes []*v1.Node
 	// Excluded maps each other Node's name to why it is no candidate.
@@ -42,31 +43,20 @@ type Request struct {
 
 	// Record is the provider's own note on this Service, as last stored in its status.
 	Record string
-	// Save stores the record at once, ahead of a write whose reply might be lost. Nil in Plan.
+	// Save stores the record at once, ahead of a write whose reply might be lost. Nil in a DryRun.
 	Save func(ctx context.Context, record string) error
 	// Secret reads a Secret in the Service's namespace.
 	Secret func(ctx context.Context, name string) (*v1.Secret, error)
 	// Publisher returns another Service whose status shows this IP or hostname, or nil.
 	Publisher func(address string) *v1.Service
 
-	Reading  Reading
 	Priority Priority
-	// Batch is when a cause common to many Services arose, or zero.
-	// One list read since then can serve them all.
-	Batch time.Time
+	// NotOlderThan, if not zero, rules out what the provider remembers of this load balancer from before that time.
+	NotOlderThan time.Time
+	// ListedSince, if not zero, is when a cause common to many Services arose, such as a change of Nodes or of leader.
+	// One list of all load balancers that was read since then can serve them all.
+	ListedSince time.Time
 }
-
-// Reading says how a provider should learn the state of a load balancer.
-type Reading int
-
-const (
-	// ReadRemembered allows what the provider last read or wrote.
-	ReadRemembered Reading = iota
-	// ReadPromptly reads everything afresh, leaving some of the rate limit for users' changes.
-	ReadPromptly
-	// ReadIdly reads everything afresh, leaving most of the rate limit unused.
-	ReadIdly
-)
 
 // Priority is how urgent a request is. Where calls are rate-limited, a less urgent
 // request should leave part of each limit to the more urgent ones.
@@ -82,6 +72,8 @@ const (
 	PriorityRetry
 	// PriorityCheck is for looking whether anything has changed.
 	PriorityCheck
+	// PriorityIdle is for reading afresh when nothing is known to have changed. It should leave most of each limit unused.
+	PriorityIdle
 )
 
 // Result is what a provider did for a Service, or would do.
@@ -104,10 +96,13 @@ type Result struct {
 	UnusedNodes []string
 	// CertificateExpiry maps the name of each TLS Secret in use to the end of its validity.
 	CertificateExpiry map[string]time.Time
-	// RetryAfter, if above zero, is when to sync again. Until then the Service is neither retried nor
-	// rechecked, unless it is edited or, once it has an address, its backends change.
+	// RetryAfter, if above zero, is when to call again. The Service is synced sooner only if it is edited or,
+	// once it has an address, a dry run finds something new to do.
 	RetryAfter time.Duration
-	// Health is set only when this call read it afresh. A provider whose every Plan does so needs no HealthReporter.
+	// Deferred comes with RetryAfter and an error that says what the call would have had to wait for, such as a rate
+	// limit. Nothing has failed, so the call is repeated at its own priority.
+	Deferred bool
+	// Health is set only when this call read it afresh.
 	Health []PortHealth
 	// Drifted is set when a call that could go by memory has found a change that was made outside the cluster.
 	Drifted bool

@@ -51,6 +51,8 @@ type Cloud struct {
 	// InstanceRefresh is how often a Node's labels and annotations are compared
 	// with its instance. Zero means --node-status-update-frequency.
 	InstanceRefresh time.Duration
+	// Expecter is told of each Node that Instances will be asked to search for.
+	Expecter Expecter
 
 	LoadBalancers LoadBalancers
 	// Restricts reports whether a Service admits only some clients, so that its nodePorts must not admit others.
@@ -58,6 +60,9 @@ type Cloud struct {
 	Restricts func(service *v1.Service, record string) bool
 	// DriftPeriod is how often every load balancer is read afresh. Zero means never.
 	DriftPeriod time.Duration
+	// Describer and Pricer add what only the provider knows to the commands.
+	Describer Describer
+	Pricer    Pricer
 
 	Routes Routes
 	// PodNetwork may be nil where only Nodes and Services limit pod ranges.

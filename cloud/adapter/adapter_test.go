@@ -89,7 +89,7 @@ func TestNothingIsAskedBeforeInitialize(t *testing.T) {
 	presence := opened.Instances.Presence(t.Context(), node("one", "fake://1"), "")
 	assert.Equal(t, cloud.Unknown, presence.Existence)
 	assert.Equal(t, "ProviderNotStarted", presence.Problem.Reason)
-	_, err = opened.LoadBalancers.Ensure(t.Context(), request("web"))
+	_, err = opened.LoadBalancers.Reconcile(t.Context(), request("web"))
 	assert.Error(t, err)
 	assert.Empty(t, upstream.Calls)
 }

@@ -72,12 +72,12 @@ func (u upstreamMemory) InstanceMetadata(ctx context.Context, node *v1.Node) (*c
 }
 
 func (u upstreamMemory) GetLoadBalancer(ctx context.Context, _ string, service *v1.Service) (*v1.LoadBalancerStatus, bool, error) {
-	deletion, err := u.memory.LoadBalancers.Plan(ctx, cloud.Request{Service: service, Leaving: true})
+	deletion, err := u.memory.LoadBalancers.Reconcile(ctx, cloud.Request{Service: service, Leaving: true, DryRun: true})
 	return nil, len(deletion.Changes) > 0, err
 }
 
 func (u upstreamMemory) EnsureLoadBalancer(ctx context.Context, _ string, service *v1.Service, nodes []*v1.Node) (*v1.LoadBalancerStatus, error) {
-	result, err := u.memory.LoadBalancers.Ensure(ctx, cloud.Request{Service: service, Nodes: nodes})
+	result, err := u.memory.LoadBalancers.Reconcile(ctx, cloud.Request{Service: service, Nodes: nodes})
 	if result.RetryAfter > 0 {
 		err = cloudproviderapi.NewRetryError(err.Error(), result.RetryAfter)
 	}
@@ -90,6 +90,6 @@ func (u upstreamMemory) UpdateLoadBalancer(ctx context.Context, cluster string, 
 }
 
 func (u upstreamMemory) EnsureLoadBalancerDeleted(ctx context.Context, _ string, service *v1.Service) error {
-	_, err := u.memory.LoadBalancers.Delete(ctx, cloud.Request{Service: service})
+	_, err := u.memory.LoadBalancers.Reconcile(ctx, cloud.Request{Service: service, Leaving: true})
 	return err
 }

@@ -53,7 +53,7 @@ func TestInspectionAsksAndWritesNothing(t *testing.T) {
 	web := request("web", node("one", "fake://1"))
 	plan := func(exists, leaving bool) cloud.Result {
 		upstream.Exists, web.Leaving = exists, leaving
-		result, err := opened.LoadBalancers.Plan(t.Context(), web)
+		result, err := opened.LoadBalancers.Reconcile(t.Context(), dryRun(web))
 		require.NoError(t, err)
 		return result
 	}
@@ -67,6 +67,6 @@ func TestInspectionAsksAndWritesNothing(t *testing.T) {
 	assert.Empty(t, upstream.Calls)
 
 	upstream.Err = errRefused
-	_, err = opened.LoadBalancers.Plan(t.Context(), web)
+	_, err = opened.LoadBalancers.Reconcile(t.Context(), dryRun(web))
 	assert.ErrorIs(t, err, errRefused)
 }

@@ -58,14 +58,20 @@ func (s *step) change(action cloud.Action, why string) {
 	s.Changes = []cloud.Change{{Action: action, Target: target, Details: []string{why, "backends: " + words.Some(names(s.nodes))}}}
 }
 
-func (b *balancers) Plan(ctx context.Context, request cloud.Request) (cloud.Result, error) {
-	if b.inspecting.Load() {
+func (b *balancers) Reconcile(ctx context.Context, request cloud.Request) (cloud.Result, error) {
+	switch {
+	case request.HealthOnly:
+		return cloud.Result{}, nil // Upstream's interface tells no health.
+	case request.DryRun && b.inspecting.Load():
 		return b.inspect(ctx, request)
-	}
-	if request.Leaving {
+	case request.DryRun && request.Leaving:
 		return deletion(), nil
+	case request.DryRun:
+		return b.plan(request).Result, nil
+	case request.Leaving:
+		return b.remove(ctx, request)
 	}
-	return b.plan(request).Result, nil
+	return b.ensure(ctx, request)
 }
 
 // inspect asks whether the load balancer exists and at which address, which is all that upstream's interface can tell.
@@ -126,7 +132,7 @@ func (b *balancers) plan(request cloud.Request) (next step) {
 	return next
 }
 
-func (b *balancers) Ensure(ctx context.Context, request cloud.Request) (cloud.Result, error) {
+func (b *balancers) ensure(ctx context.Context, request cloud.Request) (cloud.Result, error) {
 	next, service := b.plan(request), request.Service
 	if len(next.Changes) == 0 {
 		return next.Result, nil
@@ -152,8 +158,8 @@ func (b *balancers) Ensure(ctx context.Context, request cloud.Request) (cloud.Re
 	return next.Result, nil
 }
 
-// Delete asks first, as upstream does: that is the order in which providers are tested.
-func (b *balancers) Delete(ctx context.Context, request cloud.Request) (result cloud.Result, err error) {
+// remove asks first, as upstream does: that is the order in which providers are tested.
+func (b *balancers) remove(ctx context.Context, request cloud.Request) (result cloud.Result, err error) {
 	service := request.Service.DeepCopy()
 	err = b.call(service.UID, func(upstream cloudprovider.LoadBalancer) error {
 		if _, exists, err := upstream.GetLoadBalancer(ctx, b.clusterName, service); err != nil || !exists {

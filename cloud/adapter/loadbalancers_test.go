@@ -29,6 +29,16 @@ func request(name string, nodes ...*v1.Node) cloud.Request {
 	return cloud.Request{Service: &v1.Service{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)}}, Nodes: nodes}
 }
 
+func dryRun(request cloud.Request) cloud.Request {
+	request.DryRun = true
+	return request
+}
+
+func leaving(request cloud.Request) cloud.Request {
+	request.Leaving = true
+	return request
+}
+
 func TestOnlyWhatChangedIsSent(t *testing.T) {
 	upstream := &fake.Cloud{ExternalIP: net.ParseIP("203.0.113.9")}
 	balancers := start(t, upstream).LoadBalancers
@@ -37,10 +47,10 @@ func TestOnlyWhatChangedIsSent(t *testing.T) {
 	// sync checks that the plan foretells the call, and returns the call's name.
 	sync := func() string {
 		upstream.ClearCalls()
-		plan, err := balancers.Plan(t.Context(), web)
+		plan, err := balancers.Reconcile(t.Context(), dryRun(web))
 		require.NoError(t, err)
 		require.Empty(t, upstream.Calls)
-		result, err := balancers.Ensure(t.Context(), web)
+		result, err := balancers.Reconcile(t.Context(), web)
 		require.ErrorIs(t, err, upstream.Err)
 		require.Equal(t, len(plan.Changes) > 0, len(upstream.Calls) > 0)
 		if err == nil {
@@ -79,14 +89,14 @@ func TestOnlyWhatChangedIsSent(t *testing.T) {
 
 func TestForeignNodesAlone(t *testing.T) {
 	upstream, web := &fake.Cloud{}, request("web", node("metal", ""))
-	result, err := start(t, upstream).LoadBalancers.Ensure(t.Context(), web)
+	result, err := start(t, upstream).LoadBalancers.Reconcile(t.Context(), web)
 	require.NoError(t, err)
 	assert.Len(t, result.Problems, 1)
 	assert.Equal(t, 1, result.SkippedNodes)
 	assert.Empty(t, upstream.Calls, "the load balancer must not be emptied")
 
 	upstream.DisableInstances = true
-	_, err = start(t, upstream).LoadBalancers.Ensure(t.Context(), web)
+	_, err = start(t, upstream).LoadBalancers.Reconcile(t.Context(), web)
 	require.NoError(t, err)
 	assert.Equal(t, web.Nodes, upstream.EnsureCalls[0].Hosts, "without instances, no Node is foreign")
 }
@@ -102,7 +112,7 @@ func TestDelete(t *testing.T) {
 		"cannot be seen":        {&fake.Cloud{Err: errRefused}, nil, errRefused},
 		"implemented elsewhere": {&fake.Cloud{Err: cloudprovider.ImplementedElsewhere}, nil, nil},
 	} {
-		result, err := start(t, c.upstream).LoadBalancers.Delete(t.Context(), request("web"))
+		result, err := start(t, c.upstream).LoadBalancers.Reconcile(t.Context(), leaving(request("web")))
 		assert.Equal(t, c.err, err, name)
 		assert.Equal(t, c.calls, c.upstream.Calls, name)
 		assert.Len(t, result.Changes, len(c.calls), name)
@@ -111,10 +121,10 @@ func TestDelete(t *testing.T) {
 
 func TestImplementedElsewhereIsLeftAlone(t *testing.T) {
 	balancers := start(t, &fake.Cloud{Err: cloudprovider.ImplementedElsewhere}).LoadBalancers
-	result, err := balancers.Ensure(t.Context(), request("web"))
+	result, err := balancers.Reconcile(t.Context(), request("web"))
 	assert.NoError(t, err)
 	assert.Zero(t, result)
-	plan, _ := balancers.Plan(t.Context(), request("web"))
+	plan, _ := balancers.Reconcile(t.Context(), dryRun(request("web")))
 	assert.Zero(t, plan)
 }
 
@@ -122,8 +132,8 @@ func TestRetryErrorGivesItsDelay(t *testing.T) {
 	busy := fmt.Errorf("creating it: %w", cloudproviderapi.NewRetryError("it is still starting", time.Minute))
 	for failure, delay := range map[error]time.Duration{busy: time.Minute, errRefused: 0} {
 		balancers := start(t, &fake.Cloud{Err: failure}).LoadBalancers
-		for _, call := range []func(context.Context, cloud.Request) (cloud.Result, error){balancers.Ensure, balancers.Delete} {
-			result, err := call(t.Context(), request("web"))
+		for _, web := range []cloud.Request{request("web"), leaving(request("web"))} {
+			result, err := balancers.Reconcile(t.Context(), web)
 			assert.ErrorIs(t, err, failure)
 			assert.Equal(t, delay, result.RetryAfter)
 		}
@@ -163,7 +173,7 @@ func TestCallsTakeTurnsUnlessConcurrent(t *testing.T) {
 		var calls sync.WaitGroup
 		for i := range 32 {
 			calls.Go(func() {
-				_, err := opened.LoadBalancers.Ensure(t.Context(), request(fmt.Sprint("web", i)))
+				_, err := opened.LoadBalancers.Reconcile(t.Context(), request(fmt.Sprint("web", i)))
 				assert.NoError(t, err)
 			})
 		}

@@ -12,14 +12,14 @@ func drainsLeavingNode(t *trial) {
 	type states = map[string]cloud.BackendState
 	one, two, stranger := t.AddInstance("one"), t.AddInstance("two"), t.AddInstance("stranger")
 	balancers, web := t.restart().LoadBalancers, t.newService("shop", one, two)
-	web.must(balancers.Ensure)
+	web.must(balancers)
 	step := func(after string, drain cloud.Drain, desired states) {
 		web.drain = drain
 		changes := !assert.ObjectsAreEqual(desired, t.BackendStates())
-		assert.Equal(t, changes, len(web.plan(balancers).Changes) > 0, "whether Plan shows a change after %s", after)
-		web.must(balancers.Ensure)
+		assert.Equal(t, changes, len(web.plan(balancers).Changes) > 0, "whether a dry run shows a change after %s", after)
+		web.must(balancers)
 		require.Equal(t, desired, t.BackendStates(), "the backends after %s", after)
-		assert.Empty(t, web.plan(balancers).Changes, "Plan must come to rest after %s", after)
+		assert.Empty(t, web.plan(balancers).Changes, "a dry run must come to rest after %s", after)
 	}
 	leaving := states{"one": cloud.Serving, "two": cloud.Leaving}
 	step("a Node is cordoned", cloud.Drain{States: states{"two": cloud.Leaving}}, leaving)

@@ -44,17 +44,13 @@ func (t *trial) crashDuring(edit string, before, after access, writes int) (enou
 	web := t.newService("shop", t.AddInstance("worker"))
 	public := web.setAccess(before)
 	if !web.leaving {
-		web.must(t.restart().LoadBalancers.Ensure)
+		web.must(t.restart().LoadBalancers)
 	}
 	remaining := web.setAccess(after)
 	attempt := func(writes int) (finished bool) {
 		balancers, end := t.restart().LoadBalancers, t.CrashAfter(writes)
-		act := balancers.Ensure
-		if web.leaving {
-			act = balancers.Delete
-		}
 		// The Result never reaches the Service. Only what went through Save does.
-		result, err := act(t.ctx, web.request())
+		result, err := balancers.Reconcile(t.ctx, web.request())
 		end()
 		for _, port := range t.OpenPorts() {
 			require.Contains(t, slices.Concat(public, remaining), port, "a restricted port is open to all, %d writes after %s", writes, edit)

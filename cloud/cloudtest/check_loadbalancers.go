@@ -15,18 +15,18 @@ func followsService(t *trial) {
 	one, two := t.AddInstance("one"), t.AddInstance("two")
 	balancers, web := t.restart().LoadBalancers, t.newService("shop", one)
 	converge := func(after string) {
-		assert.NotEmpty(t, web.plan(balancers).Changes, "Ensure is called only if Plan shows a change, after %s", after)
-		assert.NotEmpty(t, web.must(balancers.Ensure).Changes, "Ensure must report what it did after %s", after)
+		assert.NotEmpty(t, web.plan(balancers).Changes, "a sync is called only if a dry run shows a change, after %s", after)
+		assert.NotEmpty(t, web.must(balancers).Changes, "a sync must report what it did after %s", after)
 		t.expect("after "+after, web)
-		assert.Empty(t, web.plan(balancers).Changes, "Plan must come to rest after %s", after)
+		assert.Empty(t, web.plan(balancers).Changes, "a dry run must come to rest after %s", after)
 	}
 	converge("a new Service")
 	address := web.service.Status.LoadBalancer.Ingress
-	require.NotEmpty(t, address, "Ensure must return the address")
+	require.NotEmpty(t, address, "a sync must return the address")
 
 	writes := t.Writes()
-	assert.Empty(t, web.must(balancers.Ensure).Changes)
-	assert.Equal(t, writes, t.Writes(), "Ensure must write nothing when nothing has changed")
+	assert.Empty(t, web.must(balancers).Changes)
+	assert.Equal(t, writes, t.Writes(), "a sync must write nothing when nothing has changed")
 
 	web.nodes = []*v1.Node{one, two}
 	converge("a Node joins")
@@ -38,103 +38,103 @@ func followsService(t *trial) {
 
 	web.leaving = true
 	assert.True(t, slices.ContainsFunc(web.plan(balancers).Changes, func(change cloud.Change) bool { return change.Action == cloud.Delete }),
-		"Plan must show the deletion")
-	web.must(balancers.Delete)
-	t.expect("after Delete")
-	web.must(t.restart().LoadBalancers.Delete)
+		"a dry run must show the deletion")
+	web.must(balancers)
+	t.expect("after the deletion")
+	web.must(t.restart().LoadBalancers)
 }
 
 func keepsServicesApart(t *trial) {
 	node := t.AddInstance("worker")
 	balancers, web, namesake := t.restart().LoadBalancers, t.newService("shop", node), t.newService("blog", node)
 	namesake.setPorts(443)
-	web.must(balancers.Ensure)
-	namesake.must(balancers.Ensure)
+	web.must(balancers)
+	namesake.must(balancers)
 	t.expect("Services of one name in two namespaces each get their own", web, namesake)
 
 	for _, leaver := range []*subject{t.newService("never-served", node), web} {
 		leaver.leaving = true
-		leaver.must(balancers.Delete)
+		leaver.must(balancers)
 	}
-	t.expect("Delete must remove only its own", namesake)
+	t.expect("a deletion must remove only its own", namesake)
 }
 
 func createsOnceAcrossCrash(t *trial) {
 	node := t.AddInstance("worker")
 	crash := func(web *subject) {
 		// The Result never reaches the Service. Only what went through Save does.
-		_, err := t.restart().LoadBalancers.Ensure(t.ctx, web.request())
+		_, err := t.restart().LoadBalancers.Reconcile(t.ctx, web.request())
 		require.NoError(t, err)
 	}
 	web := t.newService("shop", node)
 	crash(web)
-	web.must(t.restart().LoadBalancers.Ensure)
-	t.expect("a repeated Ensure must find what the first one made", web)
+	web.must(t.restart().LoadBalancers)
+	t.expect("a repeated sync must find what the first one made", web)
 
 	brief := t.newService("blog", node)
 	crash(brief)
 	brief.leaving = true
-	brief.must(t.restart().LoadBalancers.Delete)
-	t.expect("Delete must find what an unrecorded Ensure made", web)
+	brief.must(t.restart().LoadBalancers)
+	t.expect("a deletion must find what an unrecorded sync made", web)
 }
 
 func createsOnceAcrossLostReply(t *trial) {
 	web := t.newService("shop", t.AddInstance("worker"))
 	balancers := t.restart().LoadBalancers
 	t.LoseNextReply()
-	_, _ = web.sync(balancers.Ensure) // It may fail, or recover by itself.
-	web.must(balancers.Ensure)
+	_, _ = web.sync(balancers) // It may fail, or recover by itself.
+	web.must(balancers)
 	t.expect("a create whose reply was lost must not be made again", web)
 }
 
 func failureIsNoAbsence(t *trial, fault func() func()) {
 	web := t.newService("shop", t.AddInstance("worker"))
 	running := t.restart().LoadBalancers
-	web.must(running.Ensure)
+	web.must(running)
 	address := web.service.Status.LoadBalancer
 
 	end := fault()
-	_, err := web.sync(t.restart().LoadBalancers.Ensure)
-	assert.Error(t, err, "Ensure must not succeed without seeing the load balancer")
+	_, err := web.sync(t.restart().LoadBalancers)
+	assert.Error(t, err, "a sync must not succeed without seeing the load balancer")
 	assert.Equal(t, address, web.service.Status.LoadBalancer, "a failure must leave the address alone")
 	web.leaving = true
 	for _, balancers := range []cloud.LoadBalancers{running, t.restart().LoadBalancers} {
-		_, err = web.sync(balancers.Delete)
-		assert.Error(t, err, "a Delete that succeeds drops the finalizer, and the load balancer leaks")
+		_, err = web.sync(balancers)
+		assert.Error(t, err, "a deletion that succeeds drops the finalizer, and the load balancer leaks")
 	}
 
 	end()
 	t.expect("after the failure", web)
-	web.must(t.restart().LoadBalancers.Delete)
-	t.expect("after Delete")
+	web.must(t.restart().LoadBalancers)
+	t.expect("after the deletion")
 }
 
 func servesTheRest(t *trial) {
 	one, two := t.AddInstance("one"), t.AddInstance("two")
 	balancers, web := t.restart().LoadBalancers, t.newService("shop", one)
 	web.setPorts(80)
-	web.must(balancers.Ensure)
+	web.must(balancers)
 	address := web.service.Status.LoadBalancer.Ingress
-	require.NotEmpty(t, address, "Ensure must return the address")
+	require.NotEmpty(t, address, "a sync must return the address")
 
 	web.nodes = []*v1.Node{one, two}
 	rest := wanted(web.request())
 	web.setPorts(443, 80)
 	fix := t.BreakPort(web.service, web.service.Spec.Ports[0].Port)
-	result, err := web.sync(balancers.Ensure)
-	assert.Error(t, err, "Ensure must report the port that it could not serve")
-	assert.NotEmpty(t, result.Changes, "Ensure must report what it did, even beside a failure")
+	result, err := web.sync(balancers)
+	assert.Error(t, err, "a sync must report the port that it could not serve")
+	assert.NotEmpty(t, result.Changes, "a sync must report what it did, even beside a failure")
 	require.NotEmpty(t, web.service.Status.LoadBalancer.Ingress, "a failure must leave the address alone")
 	assert.Equal(t, address[0].IP, web.service.Status.LoadBalancer.Ingress[0].IP, "a failure must leave the address alone")
 	require.Equal(t, []LoadBalancer{rest}, t.sortedLoadBalancers(), "one port's trouble must not keep a Node from the others")
 
 	writes := t.Writes()
-	_, err = web.sync(balancers.Ensure)
-	assert.Error(t, err, "Ensure must report the port for as long as it is not served")
+	_, err = web.sync(balancers)
+	assert.Error(t, err, "a sync must report the port for as long as it is not served")
 	assert.Equal(t, writes, t.Writes(), "a retry must not repeat the writes that succeeded")
 
 	fix()
-	web.must(balancers.Ensure)
+	web.must(balancers)
 	t.expect("once the port is fixed", web)
 }
 
@@ -142,13 +142,13 @@ func saysWhenToRetry(t *trial) {
 	web := t.newService("shop", t.AddInstance("worker"))
 	balancers, began := t.restart().LoadBalancers, time.Now()
 	delay, end := t.Throttle()
-	result, err := web.sync(balancers.Ensure)
-	assert.Error(t, err, "Ensure must report that it was turned away")
-	assert.Positive(t, result.RetryAfter, "Ensure must return the delay in Result.RetryAfter")
+	result, err := web.sync(balancers)
+	assert.Error(t, err, "a sync must report that it was turned away")
+	assert.Positive(t, result.RetryAfter, "a sync must return the delay in Result.RetryAfter")
 	assert.GreaterOrEqual(t, time.Since(began)+result.RetryAfter, delay, "the retry would come too soon")
 
 	end()
-	web.must(t.restart().LoadBalancers.Ensure)
+	web.must(t.restart().LoadBalancers)
 	t.expect("after the delay", web)
 }
 

@@ -56,12 +56,10 @@ func (s *subject) request() cloud.Request {
 	}
 }
 
-type action func(context.Context, cloud.Request) (cloud.Result, error)
-
 // sync stores the Result, and returns its Problems as part of the error.
-func (s *subject) sync(act action) (cloud.Result, error) {
+func (s *subject) sync(balancers cloud.LoadBalancers) (cloud.Result, error) {
 	request := s.request()
-	result, err := act(s.t.ctx, request)
+	result, err := balancers.Reconcile(s.t.ctx, request)
 	assert.Equal(s.t, s.service, request.Service, "the Request's Service belongs to a shared cache")
 	s.record = cmp.Or(result.Record, s.record)
 	if result.Status != nil {
@@ -73,17 +71,17 @@ func (s *subject) sync(act action) (cloud.Result, error) {
 	return result, err
 }
 
-func (s *subject) must(act action) cloud.Result {
-	result, err := s.sync(act)
+func (s *subject) must(balancers cloud.LoadBalancers) cloud.Result {
+	result, err := s.sync(balancers)
 	require.NoError(s.t, err)
 	return result
 }
 
 func (s *subject) plan(balancers cloud.LoadBalancers) cloud.Result {
 	request, writes := s.request(), s.t.Writes()
-	request.Save = nil
-	plan, err := balancers.Plan(s.t.ctx, request)
+	request.DryRun, request.Save = true, nil
+	plan, err := balancers.Reconcile(s.t.ctx, request)
 	require.NoError(s.t, err)
-	assert.Equal(s.t, writes, s.t.Writes(), "Plan must write nothing")
+	assert.Equal(s.t, writes, s.t.Writes(), "a dry run must write nothing")
 	return plan
 }

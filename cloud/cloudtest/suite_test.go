@@ -79,13 +79,13 @@ func TestBrokenProvidersFail(t *testing.T) {
 		},
 		"writes in a plan": {
 			spoilBalancers(func(b *balancerFuncs) { b.plan = b.ensure }),
-			"follows a Service", "Plan must write nothing",
+			"follows a Service", "a dry run must write nothing",
 		},
 		"plans nothing": {
 			spoilBalancers(func(b *balancerFuncs) {
 				b.plan = func(context.Context, cloud.Request) (cloud.Result, error) { return cloud.Result{}, nil }
 			}),
-			"follows a Service", "only if Plan shows a change, after a Node joins",
+			"follows a Service", "only if a dry run shows a change, after a Node joins",
 		},
 		"opens ports before it restricts them": {
 			ensureFirst(func(r *cloud.Request) { r.Service.Spec.LoadBalancerSourceRanges = nil }),
@@ -220,23 +220,31 @@ func (d deafNetwork) Survey(ctx context.Context, nodes []*v1.Node, ipv6 bool) (c
 	return survey, nil
 }
 
+type action func(context.Context, cloud.Request) (cloud.Result, error)
+
+// balancerFuncs lets a test spoil one kind of request.
 type balancerFuncs struct{ ensure, remove, plan action }
 
-func (b balancerFuncs) Ensure(ctx context.Context, r cloud.Request) (cloud.Result, error) {
+func (b balancerFuncs) Reconcile(ctx context.Context, r cloud.Request) (cloud.Result, error) {
+	switch {
+	case r.DryRun:
+		return b.plan(ctx, r)
+	case r.Leaving:
+		return b.remove(ctx, r)
+	}
 	return b.ensure(ctx, r)
-}
-
-func (b balancerFuncs) Delete(ctx context.Context, r cloud.Request) (cloud.Result, error) {
-	return b.remove(ctx, r)
-}
-
-func (b balancerFuncs) Plan(ctx context.Context, r cloud.Request) (cloud.Result, error) {
-	return b.plan(ctx, r)
 }
 
 func spoilBalancers(spoil func(*balancerFuncs)) func(*cloud.Cloud) {
 	return func(c *cloud.Cloud) {
-		b := balancerFuncs{c.LoadBalancers.Ensure, c.LoadBalancers.Delete, c.LoadBalancers.Plan}
+		sound := c.LoadBalancers
+		as := func(dryRun bool) action {
+			return func(ctx context.Context, r cloud.Request) (cloud.Result, error) {
+				r.DryRun = dryRun
+				return sound.Reconcile(ctx, r)
+			}
+		}
+		b := balancerFuncs{ensure: as(false), remove: as(false), plan: as(true)}
 		spoil(&b)
 		c.LoadBalancers = b
 	}
@@ -264,7 +272,7 @@ func spoilResults(spoil func(*cloud.Result)) func(*cloud.Cloud) {
 	})
 }
 
-// ensureFirst makes Ensure go through a wrong state on its way to the right one.
+// ensureFirst makes a sync go through a wrong state on its way to the right one.
 func ensureFirst(wrong func(*cloud.Request)) func(*cloud.Cloud) {
 	return spoilBalancers(func(b *balancerFuncs) {
 		ensure := b.ensure
@@ -282,19 +290,16 @@ func ensureFirst(wrong func(*cloud.Request)) func(*cloud.Cloud) {
 
 // keyedBy files each load balancer under something other than its Service's UID, and records that.
 func keyedBy(sound cloud.LoadBalancers, key func(cloud.Request) string) cloud.LoadBalancers {
-	rekey := func(act action) action {
-		return func(ctx context.Context, r cloud.Request) (cloud.Result, error) {
-			id := key(r)
-			r.Service = r.Service.DeepCopy()
-			r.Service.UID = types.UID(id)
-			result, err := act(ctx, r)
-			if err == nil {
-				result.Record = id
-			}
-			return result, err
+	return cloud.SyncFunc(func(ctx context.Context, r cloud.Request, _ bool) (cloud.Result, error) {
+		id := key(r)
+		r.Service = r.Service.DeepCopy()
+		r.Service.UID = types.UID(id)
+		result, err := sound.Reconcile(ctx, r)
+		if err == nil {
+			result.Record = id
 		}
-	}
-	return balancerFuncs{rekey(sound.Ensure), rekey(sound.Delete), rekey(sound.Plan)}
+		return result, err
+	})
 }
 
 // foundByRecord has the usual flaw: it knows a load balancer only by the ID in the reply to its create.

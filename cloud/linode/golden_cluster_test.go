@@ -46,24 +46,22 @@ func (c *cluster) call(s *service, why cause, dryRun bool) (cloud.Result, error)
 	case edited:
 		request.Priority = cloud.PriorityUser
 	case nodesChanged:
-		request.Priority, request.Batch = cloud.PriorityBackends, c.stepBegan
+		request.Priority, request.ListedSince = cloud.PriorityBackends, c.stepBegan
 	case rechecked:
-		request.Priority, request.Batch = cloud.PriorityCheck, c.stepBegan
+		request.Priority, request.ListedSince = cloud.PriorityCheck, c.stepBegan
 	case started:
-		request.Priority, request.Batch, request.Reading = cloud.PriorityCheck, c.stepBegan, cloud.ReadPromptly
+		request.Priority, request.ListedSince, request.NotOlderThan = cloud.PriorityCheck, c.stepBegan, time.Now()
 	}
 	if dryRun {
-		return c.provider.LoadBalancers.Plan(c.t.Context(), request)
+		request.DryRun = true
+		return c.provider.LoadBalancers.Reconcile(c.t.Context(), request)
 	}
 	request.Save = func(_ context.Context, record string) error {
 		c.transcript.saved(record)
 		s.record = record
 		return nil
 	}
-	if s.leaving {
-		return c.provider.LoadBalancers.Delete(c.t.Context(), request)
-	}
-	return c.provider.LoadBalancers.Ensure(c.t.Context(), request)
+	return c.provider.LoadBalancers.Reconcile(c.t.Context(), request)
 }
 
 // cluster plays the service controller for the provider, on the simulator and a fake clock.

@@ -52,10 +52,14 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 	network := vpc.NewNetwork(client, selection, env.instanceTTL)
 	manager := nodebalancer.NewManager(balancers, client, backend.Validator{Catalog: catalog, Network: network})
 	firewalls := nodefirewall.New(nodefirewall.Config{PodRanges: cluster.PodRanges, IPv6Backends: p.flags.ipv6Backends}, client, catalog, network)
+	instances := instance.Instances{Catalog: catalog, Network: network, ExternalSubnet: env.externalSubnet}
 	opened := &cloud.Cloud{
-		Instances:       instance.Instances{Catalog: catalog, Network: network, ExternalSubnet: env.externalSubnet},
+		Instances:       instances,
+		Expecter:        instances,
 		InstanceRefresh: env.metadataTTL,
 		LoadBalancers:   manager,
+		Describer:       manager,
+		Pricer:          manager,
 		Restricts:       manager.Restricts,
 		Examiner:        examine.Examiner{Cluster: cluster, InVPC: selection.Configured(), Defaults: balancers.Defaults, Client: client, Balancers: manager, Firewalls: firewalls},
 		NodeFirewall:    firewalls,

@@ -72,8 +72,8 @@ func (d *describer) find(ctx context.Context, node *v1.Node) (*cloud.Instance, e
 
 // announceArrivals tells a provider that wants to know of each Node that will be searched for.
 func (d *describer) announceArrivals() error {
-	expecter, wanted := d.env.Cloud.Instances.(cloud.Expecter)
-	if !wanted {
+	expecter := d.env.Cloud.Expecter
+	if expecter == nil {
 		return nil
 	}
 	_, err := d.nodes.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(object any) {

@@ -26,16 +26,19 @@ func (c *controller) compare(ctx context.Context, s state, request cloud.Request
 	}
 	inSync := err == nil && len(plan.Changes) == 0 &&
 		edited(s.service, func(service *v1.Service) { c.claim(service); applyResult(service, plan) }) == nil
-	fresh := request.Reading != cloud.ReadRemembered
+	fresh := !request.NotOlderThan.IsZero()
 	if inSync {
 		c.report(s, plan, fresh)
 	}
 	c.services.update(s.service.UID, func(s *state) {
-		if s.outOfDate = !inSync; s.outOfDate && request.Batch.After(s.batch) {
-			s.batch = request.Batch
+		if s.outOfDate = !inSync; s.outOfDate && request.ListedSince.After(s.batch) {
+			s.batch = request.ListedSince
 		}
 		if fresh && !inSync && !s.readDue.IsZero() {
 			c.planNextRead(s)
+		}
+		if !fresh && err == nil {
+			s.health.inEveryPlan = plan.Health != nil
 		}
 		if err != nil {
 			s.retryAt = time.Now()
@@ -56,7 +59,7 @@ func (c *controller) recheck(ctx context.Context, s state) {
 		return
 	}
 	request := c.request(s, recheckLane)
-	request.Batch = c.lastRecheck()
+	request.ListedSince = c.lastRecheck()
 	c.compare(ctx, s, request)
 }
 
@@ -70,7 +73,7 @@ func (c *controller) read(ctx context.Context, s state) {
 	request := c.request(s, readLane)
 	if c.services.isUnverified(s.service.UID) {
 		// Anything may have changed while nobody led.
-		request.Reading, request.Batch = cloud.ReadPromptly, c.started
+		request.NotOlderThan, request.ListedSince = time.Now(), c.started
 		c.compare(ctx, s, request)
 		return
 	}
@@ -79,7 +82,7 @@ func (c *controller) read(ctx context.Context, s state) {
 	if remembered := c.compare(ctx, s, request); !remembered.inSync {
 		return
 	}
-	request.Reading = cloud.ReadIdly
+	request.NotOlderThan, request.Priority = time.Now(), cloud.PriorityIdle
 	if fresh := c.compare(ctx, s, request); len(fresh.Changes) > 0 {
 		c.env.Recorder.Event(s.service, v1.EventTypeWarning, "DriftDetected",
 			"The load balancer was changed outside the cluster. Repairing it: "+summarise(fresh.Changes))

@@ -42,13 +42,14 @@ func (c *controller) learnUnused(s *state, result cloud.Result, decided cloud.Dr
 
 // askForPlan plans again if the answer shows that the request counted on the wrong Nodes.
 func (c *controller) askForPlan(ctx context.Context, s *state, request cloud.Request) (cloud.Result, error) {
-	plan, err := c.env.Cloud.LoadBalancers.Plan(ctx, request)
+	request.DryRun = true
+	plan, err := c.env.Cloud.LoadBalancers.Reconcile(ctx, request)
 	if err != nil || !c.learnUnused(s, plan, request.Drain) {
 		return plan, err
 	}
 	health := plan.Health
-	request.Drain, request.Reading = s.drain.Drain, cloud.ReadRemembered
-	plan, err = c.env.Cloud.LoadBalancers.Plan(ctx, request)
+	request.Drain, request.NotOlderThan = s.drain.Drain, time.Time{}
+	plan, err = c.env.Cloud.LoadBalancers.Reconcile(ctx, request)
 	plan.Health = health
 	return plan, err
 }

@@ -24,6 +24,8 @@ type healthState struct {
 	due, settled time.Time
 	// unchecked counts the readings in a row in which a port had no checked backend.
 	unchecked int
+	// inEveryPlan is set if the last plan from memory told the health.
+	inEveryPlan bool
 }
 
 // mostUnchecked bounds the looks at a port that has no health check at all.
@@ -33,7 +35,7 @@ func allDown(port cloud.PortHealth) bool { return port.Up == 0 && port.Down > 0 
 
 // expectHealthChange asks for a look once health checks have had time to notice a change.
 func (c *controller) expectHealthChange(uid types.UID) {
-	if _, reports := c.env.Cloud.LoadBalancers.(cloud.HealthReporter); !reports || c.options.healthPeriod == 0 {
+	if c.options.healthPeriod == 0 {
 		return
 	}
 	s, tracked := c.services.update(uid, func(s *state) {
@@ -48,16 +50,20 @@ func (c *controller) expectHealthChange(uid types.UID) {
 
 func (c *controller) checkHealth(ctx context.Context, s state) {
 	request := c.request(s, healthLane)
-	request.Reading = cloud.ReadIdly
-	ports, err := c.env.Cloud.LoadBalancers.(cloud.HealthReporter).Health(ctx, request)
-	if ctx.Err() == nil {
-		c.reportHealth(ctx, s, ports, err)
+	request.DryRun, request.HealthOnly, request.Priority = true, true, cloud.PriorityIdle
+	result, err := c.env.Cloud.LoadBalancers.Reconcile(ctx, request)
+	switch {
+	case ctx.Err() != nil:
+	case err == nil && result.Health == nil && conditionMessage(s.service, healthyCondition) == "":
+		c.services.update(s.service.UID, func(s *state) { s.health.due = time.Time{} })
+	default:
+		c.reportHealth(ctx, s, result.Health, err)
 	}
 }
 
 // loseHealth is for a provider whose plans tell the health. A Service whose syncs fail gets no plan, so the last answer would stand for ever.
 func (c *controller) loseHealth(ctx context.Context, s state, syncErr error) {
-	if _, reports := c.env.Cloud.LoadBalancers.(cloud.HealthReporter); !reports && conditionMessage(s.service, healthyCondition) != "" {
+	if s.health.inEveryPlan && conditionMessage(s.service, healthyCondition) != "" {
 		c.reportHealth(ctx, s, nil, syncErr)
 	}
 }

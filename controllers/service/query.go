@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -37,8 +38,8 @@ func (c *controller) queried() []state {
 func (c *controller) queryRequest(s *state, nodes nodeSet, among int) cloud.Request {
 	s.drain = c.decide(*s, nodes)
 	request := c.requestFor(*s, readLane, nodes, s.drain)
-	if request.Reading = cloud.ReadPromptly; among > fewServices {
-		request.Batch = c.started
+	if request.DryRun, request.NotOlderThan = true, time.Now(); among > fewServices {
+		request.ListedSince = c.started
 	}
 	if all := c.env.Query.AllServices; all != nil {
 		request.Publisher = func(address string) *v1.Service {

@@ -34,10 +34,10 @@ func (c *controller) requestFor(s state, lane int, nodes nodeSet, decision drain
 		Publisher: func(address string) *v1.Service { return c.services.publisher(service.UID, address) },
 	}
 	if lane != userLane {
-		request.Batch = s.batch
+		request.ListedSince = s.batch
 		// A drain period ends for every Service at once.
 		if ended := s.drain.Next; ended.After(s.batch) && ended.Before(time.Now()) {
-			request.Batch = ended
+			request.ListedSince = ended
 		}
 	}
 	if !s.goneAt.IsZero() {

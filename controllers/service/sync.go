@@ -83,20 +83,17 @@ func (c *controller) apply(ctx context.Context, s state, lane int, leaving bool)
 	if err := write(ctx, true, c.claim); err != nil {
 		return result, err
 	}
-	request, act := c.request(s, lane), c.env.Cloud.LoadBalancers.Ensure
-	if leaving {
-		act = c.env.Cloud.LoadBalancers.Delete
-	}
+	request := c.request(s, lane)
 	request.Save = func(ctx context.Context, record string) error {
 		return save(ctx, record, func(service *v1.Service) { setRecord(service, record) })
 	}
 	// A Service that waits for retries gets no turn in the read lane.
 	overdue := !s.retryAt.IsZero() && !s.readDue.IsZero() && s.readDue.Before(time.Now())
 	if overdue || s.takenOver {
-		request.Reading = cloud.ReadPromptly
+		request.NotOlderThan = time.Now()
 		c.services.update(s.service.UID, func(s *state) { s.takenOver = false })
 	}
-	if result, err = act(ctx, request); ctx.Err() != nil {
+	if result, err = c.env.Cloud.LoadBalancers.Reconcile(ctx, request); ctx.Err() != nil {
 		return result, ctx.Err()
 	}
 	result.Problems = append(result.Problems, problemsIn(err)...)

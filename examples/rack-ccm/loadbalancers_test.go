@@ -69,7 +69,7 @@ func (s *testService) balancers() cloud.LoadBalancers {
 // ensure expects problems of exactly these reasons, counting an error as one.
 func (s *testService) ensure(reasons ...string) cloud.Result {
 	s.r.t.Helper()
-	result, err := s.balancers().Ensure(s.r.t.Context(), s.Request)
+	result, err := s.balancers().Reconcile(s.r.t.Context(), s.Request)
 	if err != nil {
 		result.Problems = append(result.Problems, cloud.AsProblem(err, "error"))
 	}
@@ -86,7 +86,9 @@ func (s *testService) ensure(reasons ...string) cloud.Result {
 }
 
 func (s *testService) remove() {
-	_, err := s.balancers().Delete(s.r.t.Context(), s.Request)
+	request := s.Request
+	request.Leaving = true
+	_, err := s.balancers().Reconcile(s.r.t.Context(), request)
 	require.NoError(s.r.t, err)
 	s.r.settle()
 }
@@ -262,7 +264,9 @@ func TestHealthChecksFollowKubeProxy(t *testing.T) {
 	}
 	web.ensure()
 	r.until("one is down and two is up", func() bool {
-		plan, err := web.balancers().Plan(t.Context(), web.Request)
+		request := web.Request
+		request.DryRun = true
+		plan, err := web.balancers().Reconcile(t.Context(), request)
 		return err == nil && len(plan.Health) == 1 && plan.Health[0].Up == 1 && plan.Health[0].Down == 1
 	})
 	assert.Equal(t, "two", web.answering())
@@ -363,7 +367,7 @@ func TestFormerLeaderWritesNothing(t *testing.T) {
 	r := parallelRack(t)
 	web := r.newService("web", r.addMachine("one"))
 	r.crashAfter(0)
-	_, err := web.balancers().Ensure(t.Context(), web.Request)
+	_, err := web.balancers().Reconcile(t.Context(), web.Request)
 	require.ErrorContains(t, err, "crashed")
 	assert.Empty(t, r.files())
 }

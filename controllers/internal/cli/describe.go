@@ -8,7 +8,6 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers/internal/report"
 )
 
@@ -51,7 +50,7 @@ func (o *options) describeCommand() *cobra.Command {
 				continue
 			}
 			description.AddNodes(service)
-			if describer, ok := i.env.Cloud.LoadBalancers.(cloud.Describer); ok {
+			if describer := i.env.Cloud.Describer; describer != nil {
 				o.progress.Show("Reading the load balancer")
 				balancer, err := describer.Describe(ctx, service.Request)
 				description.AddBalancer(balancer, err)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers/internal/report"
 )
 
@@ -49,7 +48,7 @@ func (o *options) planCommand() *cobra.Command {
 		plans, err := inspected.plans(ctx)
 		plan := report.NewPlan(inspected.used, slices.Concat(proposed.findings, plans))
 		plan.Notes = append(plan.Notes, proposed.notes...)
-		if pricer, ok := inspected.env.Cloud.LoadBalancers.(cloud.Pricer); ok {
+		if pricer := inspected.env.Cloud.Pricer; pricer != nil {
 			plan.Price(ctx, pricer)
 		}
 		return plan, err

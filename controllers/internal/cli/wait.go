@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers/internal/drained"
 	"github.com/mooring-ccm/mooring/controllers/internal/report"
 )
@@ -78,7 +77,7 @@ func (o *options) waiter(ctx context.Context, flags *clusterFlags, args []string
 	if w.Services, err = i.served(ctx); err != nil {
 		return w, err
 	}
-	if describer, ok := i.env.Cloud.LoadBalancers.(cloud.Describer); ok {
+	if describer := i.env.Cloud.Describer; describer != nil {
 		w.Ports, w.Settle = describer.Ports, describer.DrainDelay()
 	} else {
 		w.Ports = drained.FromPlans(i.env.Cloud.LoadBalancers, w.Node)

@@ -14,6 +14,7 @@ import (
 // and letting it serve again would change something. Without the second, a provider that cannot drain would pass.
 func FromPlans(balancers cloud.LoadBalancers, node string) func(context.Context, cloud.Request) ([]cloud.Port, error) {
 	return func(ctx context.Context, request cloud.Request) ([]cloud.Port, error) {
+		request.DryRun = true
 		var unused []string
 		shown := func(state cloud.BackendState) []cloud.Port {
 			backends := []cloud.Backend{{Node: node, State: state}}
@@ -25,7 +26,7 @@ func FromPlans(balancers cloud.LoadBalancers, node string) func(context.Context,
 			return []cloud.Port{{Backends: backends}}
 		}
 		differs := func() (bool, error) {
-			result, err := balancers.Plan(ctx, request)
+			result, err := balancers.Reconcile(ctx, request)
 			if unused = result.UnusedNodes; err == nil && len(result.Problems) > 0 {
 				err = result.Problems[0]
 			}

@@ -144,7 +144,7 @@ func (w Waiter) read(ctx context.Context, services []controllers.Served, turn in
 	read, batch := make([]reading, len(services)), time.Now()
 	one := func(i int) {
 		request := services[i].Request
-		request.Batch = batch
+		request.ListedSince = batch
 		ports, err := w.Ports(ctx, request)
 		if note := services[i].NoteUnused; err == nil && note != nil {
 			note(unused(request.Nodes, ports))

@@ -155,13 +155,12 @@ func TestAnotherInstallationsServicesAreNotTakenForDrained(t *testing.T) {
 
 // planner has one backend, in a state. One that cannot drain finds nothing to change.
 type planner struct {
-	cloud.LoadBalancers
 	state       cloud.BackendState
 	cannotDrain bool
 	unused      []string
 }
 
-func (p planner) Plan(_ context.Context, request cloud.Request) (result cloud.Result, err error) {
+func (p planner) Reconcile(_ context.Context, request cloud.Request) (result cloud.Result, err error) {
 	if len(request.Nodes) > 0 && request.Drain.States["a"] != p.state && !p.cannotDrain {
 		result.Changes = []cloud.Change{{Action: cloud.Update}}
 	}

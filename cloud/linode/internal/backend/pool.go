@@ -56,7 +56,7 @@ type check struct {
 // serves reports whether the check is recent enough. The shared lists change without notice, but checking against them makes no call.
 func (c *check) serves(request cloud.Request) bool {
 	age := time.Second
-	if request.Priority == cloud.PriorityCheck && c.at.After(request.Batch) {
+	if request.Priority >= cloud.PriorityCheck && c.at.After(request.ListedSince) {
 		// Drift checks come one by one all day, and write nothing. Each batch of rechecks looks afresh.
 		age = 10 * time.Second
 	}

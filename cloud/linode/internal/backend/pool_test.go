@@ -23,7 +23,7 @@ func TestOnlyADriftCheckGoesByOlderVerdicts(t *testing.T) {
 			"a drift check":             {cloud.Request{NodesVersion: 1, Priority: cloud.PriorityCheck}, 9 * time.Second, true},
 			"a drift check, much later": {cloud.Request{NodesVersion: 1, Priority: cloud.PriorityCheck}, 11 * time.Second, false},
 			"other Nodes":               {cloud.Request{NodesVersion: 2, Priority: cloud.PriorityCheck}, 0, false},
-			"a new batch of rechecks":   {cloud.Request{NodesVersion: 1, Priority: cloud.PriorityCheck, Batch: now}, 2 * time.Second, false},
+			"a new batch of rechecks":   {cloud.Request{NodesVersion: 1, Priority: cloud.PriorityCheck, ListedSince: now}, 2 * time.Second, false},
 		} {
 			assert.Equal(t, test.serves, (&check{nodesVersion: 1, at: now.Add(-test.age)}).serves(test.request), name)
 		}

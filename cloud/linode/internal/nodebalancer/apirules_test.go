@@ -139,7 +139,7 @@ func TestQuickChangesSurviveListsThatLag(t *testing.T) {
 			}
 			require.Equal(t, addressesAt(w.nodes, 80), s.balancer().Port(80).Addresses())
 		}
-		assert.Empty(t, s.plan(cloud.ReadIdly).Changes, "a list that lags is no drift")
+		assert.Empty(t, s.plan(readIdly).Changes, "a list that lags is no drift")
 		s.remove()
 		brief := w.add("firewall-acl", allowOffice, "reserved-ipv4", "192.0.2.99")
 		_, err := brief.ensure()
@@ -201,7 +201,7 @@ func TestCreateThatLandsAfterAMoveIsDeleted(t *testing.T) {
 					time.Sleep(time.Minute)
 				} else {
 					time.Sleep(map[bool]time.Duration{true: 40 * time.Second, false: time.Hour}[after == "seen by a recheck"])
-					require.NotEmpty(t, s.plan(cloud.ReadRemembered).Changes)
+					require.NotEmpty(t, s.plan(fromMemory).Changes)
 					s.sync()
 					assert.NotContains(t, s.record, "unanswered")
 				}
@@ -364,7 +364,7 @@ func TestVPCIsJoinedUnderEitherSpellingAndAFrontendRangeIsAPool(t *testing.T) {
 			s := w.add(annotations...)
 			assert.Empty(t, s.sync().Warnings)
 			assert.Equal(t, []string{linode.VPC.IPv4 + ":30080"}, s.balancer().Port(80).Addresses())
-			assert.Regexp(t, `blocks (10\.0\.|the NodeBalancer's range in VPC)`, s.plan(cloud.ReadIdly).Health[0].Advice)
+			assert.Regexp(t, `blocks (10\.0\.|the NodeBalancer's range in VPC)`, s.plan(readIdly).Health[0].Advice)
 		}
 		w.sim.InjectN(createCall, linodetest.Raw(http.StatusBadRequest, "application/json", `{"errors": [{"field": "backend_vpcs", "reason": "Not beside vpcs"}]}`), 1)
 		if w.sim.Quirks().OnlyVPCField != "backend_vpcs" {

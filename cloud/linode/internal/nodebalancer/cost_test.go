@@ -61,7 +61,7 @@ func TestOnlyWhatCostsCallsWaits(t *testing.T) {
 		time.Sleep(time.Minute)
 		w.sim.ResetLog()
 		for _, s := range w.services {
-			s.plan(cloud.ReadRemembered)
+			s.plan(fromMemory)
 		}
 		assert.Equal(t, map[string]int{"GET /nodebalancers": 1}, w.sim.CountByOperation(balancerCalls))
 
@@ -113,14 +113,14 @@ func TestHealthReadSavesTheFirstJoinItsReadOfIDs(t *testing.T) {
 		_, err := s.ensure()
 		require.NoError(t, err)
 		time.Sleep(time.Minute)
-		_, err = w.manager.Health(t.Context(), s.request())
+		_, err = s.health()
 		require.NoError(t, err)
 		w.sim.ResetLog()
 		w.nodes, s.priority = w.pool[:3], cloud.PriorityBackends
 		_, err = s.ensure()
 		require.NoError(t, err)
 		assert.Equal(t, map[string]int{"GET /nodebalancers/{id}": 1, "POST /nodebalancers/{id}/configs/{id}/nodes": 2}, w.sim.CountByOperation(balancerCalls))
-		assert.Empty(t, s.plan(cloud.ReadPromptly).Changes)
+		assert.Empty(t, s.plan(readPromptly).Changes)
 	})
 }
 
@@ -140,9 +140,9 @@ func TestOneHungReadHoldsBackNoOtherService(t *testing.T) {
 				ensure := func(s *subject) error {
 					request := s.request()
 					if request.Priority = cloud.PriorityBackends; operation != "GET /nodebalancers/{id}" {
-						request.Batch = batch
+						request.ListedSince = batch
 					}
-					_, err := w.manager.Ensure(t.Context(), request)
+					_, err := w.manager.Reconcile(t.Context(), request)
 					return err
 				}
 				go func() { _ = ensure(stuck) }()
@@ -166,7 +166,7 @@ func TestLowLanesLeaveRoomForHigherOnes(t *testing.T) {
 			request cloud.Request
 			reaches int
 		}{
-			{cloud.Request{Priority: cloud.PriorityCheck, Reading: cloud.ReadIdly}, 40}, {cloud.Request{Priority: cloud.PriorityRetry}, 80},
+			{cloud.Request{Priority: cloud.PriorityIdle}, 40}, {cloud.Request{Priority: cloud.PriorityRetry}, 80},
 			{cloud.Request{Priority: cloud.PriorityBackends}, 98}, {cloud.Request{Priority: cloud.PriorityUser}, 100},
 		} {
 			ctx, cancel := context.WithTimeout(api.WithShare(t.Context(), shareOf(lane.request)), time.Second)
@@ -200,12 +200,10 @@ func TestCancelledPlanForgetsNothing(t *testing.T) {
 		s.sync()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Microsecond)
 		defer cancel()
-		request := s.request()
-		request.Reading = cloud.ReadIdly
-		_, err := w.manager.Plan(ctx, request)
+		_, err := w.manager.Reconcile(ctx, s.dryRun(readIdly))
 		require.Error(t, err)
 		w.sim.ResetLog()
-		s.plan(cloud.ReadRemembered)
+		s.plan(fromMemory)
 		assert.Zero(t, w.sim.Count(balancerCalls))
 	})
 }
@@ -220,12 +218,12 @@ func BenchmarkRecheck(b *testing.B) {
 		s := w.add().ports(80, 443)
 		_, err := s.ensure()
 		require.NoError(b, err)
-		request := s.request()
+		request := s.dryRun(fromMemory)
 		request.Priority = cloud.PriorityCheck
 		requests = append(requests, request)
 	}
 	for i := 0; b.Loop(); i++ {
-		if plan, err := w.manager.Plan(b.Context(), requests[i%len(requests)]); err != nil || len(plan.Changes) > 0 {
+		if plan, err := w.manager.Reconcile(b.Context(), requests[i%len(requests)]); err != nil || len(plan.Changes) > 0 {
 			b.Fatal(plan, err)
 		}
 	}

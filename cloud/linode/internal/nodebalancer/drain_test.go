@@ -51,7 +51,7 @@ func TestNodeLeavesByModeAndThenInOneWrite(t *testing.T) {
 		s.sync()
 		w.drain.States = map[string]cloud.BackendState{"worker-1": cloud.Standby, "worker-2": cloud.Leaving}
 		assert.Equal(t, []string{"set backend worker-1 at " + addressesAt(w.pool[1:2], 80)[0] + " to mode backup", "set backend worker-2 at " + addressesAt(w.pool[2:3], 80)[0] + " to mode reject"},
-			s.plan(cloud.ReadRemembered).Changes[0].Details)
+			s.plan(fromMemory).Changes[0].Details)
 		s.sync()
 		assert.Equal(t, []string{"0:accept", "1:backup", "2:reject"}, s.modes(80))
 		assert.Len(t, s.modes(53), 3)
@@ -78,7 +78,7 @@ func TestCordonCostsOneCallAPortHoweverManyNodes(t *testing.T) {
 			require.NoError(t, err)
 		}
 		for _, s := range w.services {
-			s.plan(cloud.ReadIdly)
+			s.plan(readIdly)
 		}
 		for _, leaving := range [][]*v1.Node{w.pool[:1], w.pool[:11]} {
 			time.Sleep(time.Minute)
@@ -87,8 +87,8 @@ func TestCordonCostsOneCallAPortHoweverManyNodes(t *testing.T) {
 			batch := time.Now()
 			for _, s := range w.services {
 				request := s.request()
-				request.Priority, request.Batch = cloud.PriorityBackends, batch
-				_, err := w.manager.Ensure(t.Context(), request)
+				request.Priority, request.ListedSince = cloud.PriorityBackends, batch
+				_, err := w.manager.Reconcile(t.Context(), request)
 				require.NoError(t, err)
 			}
 			assert.Equal(t, 200, w.sim.Count(anyWrite))
@@ -197,7 +197,7 @@ func TestRestartKeepsOnlyUnknownBackendsThatWereLeaving(t *testing.T) {
 func TestHealthIsOneReadOfThePorts(t *testing.T) {
 	underEach(t, []linodetest.Quirks{{LowerCaseStatus: true, RejectedCountAsDown: true}}, func(t *testing.T, w *world) {
 		s := w.add("port-443", `{"check-type": "http", "check-path": "/up"}`).ports(443, 80)
-		none, err := w.manager.Health(t.Context(), s.request())
+		none, err := s.health()
 		require.NoError(t, err)
 		assert.Nil(t, none)
 		s.sync()
@@ -206,14 +206,14 @@ func TestHealthIsOneReadOfThePorts(t *testing.T) {
 		}
 		w.sim.ResetLog()
 
-		ports, err := w.manager.Health(t.Context(), s.request())
+		ports, err := s.health()
 		require.NoError(t, err)
 		assert.Equal(t, 1, w.sim.Count(linodetest.Match{}))
 		const blocked = "if a firewall on the Nodes blocks 192.168.255.0/24, let it reach the nodePort"
 		assert.Equal(t, []cloud.PortHealth{
 			{Port: "port 80", Up: 2, Advice: blocked}, {Port: "port 443", Down: 2, Advice: blocked + "; if /up does not answer with 2xx or 3xx, correct check-path"},
 		}, ports)
-		assert.Equal(t, ports, s.plan(cloud.ReadIdly).Health)
-		assert.Nil(t, s.plan(cloud.ReadRemembered).Health)
+		assert.Equal(t, ports, s.plan(readIdly).Health)
+		assert.Nil(t, s.plan(fromMemory).Health)
 	})
 }

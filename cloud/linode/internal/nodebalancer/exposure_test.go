@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
@@ -62,7 +61,7 @@ func (s *subject) killBefore(n int) (killed bool) {
 		return nil
 	}
 	s.leading, s.beforeSave = die, die
-	if result, err := s.manager.Ensure(s.Context(), s.request()); die() == nil {
+	if result, err := s.manager.Reconcile(s.Context(), s.request()); die() == nil {
 		_, err = s.store(result, err)
 		require.NoError(s, err)
 	}
@@ -133,7 +132,7 @@ func TestNoWriteOrCrashExposesAPort(t *testing.T) {
 						result, err := s.ensure()
 						require.NoError(t, err)
 						require.Empty(t, result.Problems)
-						require.Empty(t, s.plan(cloud.ReadRemembered).Changes)
+						require.Empty(t, s.plan(fromMemory).Changes)
 						nb := s.balancer()
 						for _, port := range []int{80, 82, 84} {
 							for _, source := range []string{inOffice, inBranch, outside} {

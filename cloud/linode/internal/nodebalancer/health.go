@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/linode/linodego/v2"
 
@@ -14,8 +15,8 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/placement"
 )
 
-// Health implements cloud.HealthReporter, with one read of the ports.
-func (m *Manager) Health(ctx context.Context, request cloud.Request) ([]cloud.PortHealth, error) {
+// readHealth makes one read of the ports.
+func (m *Manager) readHealth(ctx context.Context, request cloud.Request) ([]cloud.PortHealth, error) {
 	journal, err := ownership.Open(request.Record, nil)
 	if err != nil || journal.NodeBalancer == 0 {
 		return nil, err
@@ -28,7 +29,7 @@ func (m *Manager) Health(ctx context.Context, request cloud.Request) ([]cloud.Po
 	for _, config := range configs {
 		ports = append(ports, portFrom(config))
 	}
-	o, remember := m.memory(request.Service.UID).open(cloud.ReadRemembered, false)
+	o, remember := m.memory(request.Service.UID).open(time.Time{}, false)
 	for _, read := range ports {
 		// The reply to a create lacks the IDs, which the next change would have to read. An https port needs its fingerprint too.
 		if known, exists := o.port(read.PortKey); o.ID == journal.NodeBalancer && exists && known.id == 0 && !known.terminatesTLS() {

@@ -71,21 +71,15 @@ func NewManager(config Config, client *api.Client, validator backend.Validator) 
 	}
 }
 
-// Ensure implements cloud.LoadBalancers.
-func (m *Manager) Ensure(ctx context.Context, request cloud.Request) (cloud.Result, error) {
-	request.Leaving = false
-	return m.run(ctx, request)
-}
-
-// Delete implements cloud.LoadBalancers.
-func (m *Manager) Delete(ctx context.Context, request cloud.Request) (cloud.Result, error) {
-	request.Leaving = true
-	return m.run(ctx, request)
-}
-
-// Plan implements cloud.LoadBalancers. It is the same steps, stopped before the first write.
-func (m *Manager) Plan(ctx context.Context, request cloud.Request) (cloud.Result, error) {
-	request.Save = nil
+// Reconcile implements cloud.LoadBalancers. A dry run is the same steps, stopped before the first write.
+func (m *Manager) Reconcile(ctx context.Context, request cloud.Request) (cloud.Result, error) {
+	if request.HealthOnly {
+		ports, err := m.readHealth(ctx, request)
+		return cloud.Result{Health: ports}, err
+	}
+	if request.DryRun {
+		request.Save = nil
+	}
 	return m.run(ctx, request)
 }
 
@@ -105,7 +99,7 @@ func (m *Manager) run(ctx context.Context, request cloud.Request) (cloud.Result,
 	}
 	asked, writing := spec.Read(request.Service, m.config.Defaults, journal.Adopted), request.Save != nil
 	memory := m.memory(request.Service.UID)
-	remembered, remember := memory.open(request.Reading, writing)
+	remembered, remember := memory.open(request.NotOlderThan, writing)
 	if asked.Paused {
 		// A pause is for changes by hand.
 		remember(observed{})
@@ -143,6 +137,7 @@ func (m *Manager) run(ctx context.Context, request cloud.Request) (cloud.Result,
 		case string(api.Throttled):
 			// A sync that came sooner would only hold a worker while it waited.
 			out.RetryAfter = m.client.ThrottledFor()
+			out.Deferred = out.RetryAfter > 0
 		}
 	}
 	failures = slices.DeleteFunc(failures, func(err error) bool {
@@ -170,9 +165,9 @@ func needsUser(err error) bool {
 // shareOf returns how much of each rate limit a request may use up.
 func shareOf(request cloud.Request) api.Share {
 	switch {
-	case request.Reading == cloud.ReadIdly:
+	case request.Priority == cloud.PriorityIdle:
 		return api.Idle
-	case request.Priority >= cloud.PriorityRetry || request.Reading == cloud.ReadPromptly && request.Save == nil:
+	case request.Priority >= cloud.PriorityRetry:
 		return api.Prompt
 	case request.Priority == cloud.PriorityBackends:
 		return api.Urgent
@@ -192,8 +187,8 @@ func (m *Manager) finder(request cloud.Request, asked spec.Spec) ownership.Finde
 		},
 	}
 	finder.ServesOutside = func(ctx context.Context, nb api.Summary) (bool, error) { return m.servesOutside(ctx, request, nb) }
-	if !request.Batch.IsZero() && !request.Leaving {
-		finder.Batch = times.Latest(request.Batch, finder.ListedSince)
+	if !request.ListedSince.IsZero() && !request.Leaving {
+		finder.Batch = times.Latest(request.ListedSince, finder.ListedSince)
 	}
 	return finder
 }

@@ -3,8 +3,6 @@ package nodebalancer
 import (
 	"sync"
 	"time"
-
-	"github.com/mooring-ccm/mooring/cloud"
 )
 
 const (
@@ -18,7 +16,7 @@ const (
 type memory struct {
 	mu    sync.Mutex
 	state observed
-	// writes counts each Ensure and Delete twice, at its start and its end, so it is odd while one runs. Stores counts the states.
+	// writes counts each call that may write twice, at its start and its end, so it is odd while one runs. Stores counts the states.
 	writes, stores int
 	// edited is when the user's last change was served, and wait is the last RetryAfter since.
 	edited time.Time
@@ -27,14 +25,14 @@ type memory struct {
 
 // open returns what may be taken from memory, and a function that replaces it.
 // What a plan saw is dropped if anything newer may have been stored meanwhile.
-func (m *memory) open(reading cloud.Reading, writing bool) (observed, func(observed)) {
+func (m *memory) open(notOlderThan time.Time, writing bool) (observed, func(observed)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if writing {
 		m.writes++
 	}
 	state, writes, stores := m.state, m.writes, m.stores
-	if reading != cloud.ReadRemembered || state.provisional && !state.lagging() || m.wait > 0 && time.Since(state.readAt) > failingReadPeriod {
+	if !state.readAt.After(notOlderThan) && !notOlderThan.IsZero() || state.provisional && !state.lagging() || m.wait > 0 && time.Since(state.readAt) > failingReadPeriod {
 		state = state.forgotten()
 	}
 	return state, func(state observed) {

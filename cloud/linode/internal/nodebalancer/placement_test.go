@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
 
@@ -25,7 +24,7 @@ func TestAPrivateAddressIsAdoptedOnlyInTheServicesOwnVPC(t *testing.T) {
 		require.Equal(t, own.IPv4, other.IPv4)
 		s := w.add("frontend-subnet-id", fmt.Sprint(subnet), "enable-ipv6-backends", "true")
 		s.service.Status.LoadBalancer.Ingress = []v1.LoadBalancerIngress{{IP: own.IPv4}}
-		require.Equal(t, fmt.Sprint("NodeBalancer ", own.ID), s.plan(cloud.ReadPromptly).Changes[0].Target)
+		require.Equal(t, fmt.Sprint("NodeBalancer ", own.ID), s.plan(readPromptly).Changes[0].Target)
 
 		w.sim.DeleteNodeBalancer(own.ID)
 		w.restart()

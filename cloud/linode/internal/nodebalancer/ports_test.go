@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 	"github.com/mooring-ccm/mooring/internal/testcert"
 )
@@ -88,7 +87,7 @@ func TestCertificateIsRestoredAndItsChainFollowed(t *testing.T) {
 		s.sync()
 		nb, other := s.balancer(), testcert.New("by-hand", 30)
 		w.sim.MustDo("PUT", fmt.Sprintf("/nodebalancers/%d/configs/%d", nb.ID, nb.Port(443).ID), map[string]string{"ssl_cert": string(other.Leaf), "ssl_key": string(other.Key)})
-		assert.Len(t, s.plan(cloud.ReadIdly).Changes, 1)
+		assert.Len(t, s.plan(readIdly).Changes, 1)
 		s.sync()
 		assert.EqualExportedValues(t, nb, s.balancer())
 

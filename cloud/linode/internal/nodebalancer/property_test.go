@@ -14,7 +14,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 	"github.com/mooring-ccm/mooring/internal/testcert"
 )
@@ -81,7 +80,7 @@ func TestAnyChangeReachesTheWantedStateAndStays(t *testing.T) {
 					if step > 0 && random.IntN(3) == 0 {
 						meddle(s, random)
 						time.Sleep(quirks.ListLag + time.Millisecond)
-						require.NotEmpty(t, s.plan(cloud.ReadIdly).Changes, "drift is seen")
+						require.NotEmpty(t, s.plan(readIdly).Changes, "drift is seen")
 					} else if step > 0 {
 						for _, choice := range some(random, choices...) {
 							given[choice[0]] = pick(random, choice[1:]...)
@@ -156,7 +155,7 @@ func TestAnyWriteMayBeLost(t *testing.T) {
 							given[pair[0]] = pair[1]
 						}
 						s.set(annotations...)
-						if result, err := w.manager.Ensure(t.Context(), s.request()); err == nil {
+						if result, err := w.manager.Reconcile(t.Context(), s.request()); err == nil {
 							_, _ = s.store(result, nil)
 						} else {
 							w.restart()

@@ -71,7 +71,7 @@ func TestAnotherNamespaceNeedsConsentAndLearnsNothing(t *testing.T) {
 				assert.Equal(t, owner.service.UID, taken.TakenFrom)
 				assert.NotContains(t, fmt.Sprint(taken.Changes), uid)
 
-				lost := owner.plan(cloud.ReadPromptly)
+				lost := owner.plan(readPromptly)
 				assert.Regexp(t, "is owned by the Service longlong.*/web", lost.Problems[0].Cause)
 				assert.NotContains(t, fmt.Sprint(lost), tenant.service.UID)
 			})
@@ -253,7 +253,7 @@ func TestRenameNeverLeadsToATwin(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.sim.SetQuirks(linodetest.Quirks{ListLag: time.Hour})
 		crashed := w.add("nodebalancer-name", "crashed")
-		_, err := w.manager.Ensure(t.Context(), crashed.request())
+		_, err := w.manager.Reconcile(t.Context(), crashed.request())
 		require.NoError(t, err)
 		w.restart()
 		w.leading = func() error { return errors.New("no write is needed") }

@@ -210,24 +210,50 @@ func (s *subject) store(result cloud.Result, err error) (cloud.Result, error) {
 }
 
 func (s *subject) ensure() (cloud.Result, error) {
-	return s.store(s.manager.Ensure(s.Context(), s.request()))
+	return s.store(s.manager.Reconcile(s.Context(), s.request()))
 }
 
 func (s *subject) delete() (cloud.Result, error) {
 	request := s.request()
 	request.Leaving = true
-	result, err := s.store(s.manager.Delete(s.Context(), request))
+	result, err := s.store(s.manager.Reconcile(s.Context(), request))
 	if err == nil && len(result.Problems) == 0 {
 		s.service.Status = v1.ServiceStatus{}
 	}
 	return result, err
 }
 
-func (s *subject) plan(reading cloud.Reading) cloud.Result {
-	s.Helper()
+// reading says where a dry run gets the NodeBalancer's state.
+type reading int
+
+const (
+	fromMemory reading = iota
+	readPromptly
+	readIdly
+)
+
+func (s *subject) dryRun(how reading) cloud.Request {
 	request := s.request()
-	request.Reading, request.Save = reading, nil
-	plan, err := s.manager.Plan(s.Context(), request)
+	request.DryRun, request.Save = true, nil
+	switch how {
+	case readPromptly:
+		request.NotOlderThan, request.Priority = time.Now(), cloud.PriorityCheck
+	case readIdly:
+		request.NotOlderThan, request.Priority = time.Now(), cloud.PriorityIdle
+	}
+	return request
+}
+
+func (s *subject) health() ([]cloud.PortHealth, error) {
+	request := s.dryRun(readIdly)
+	request.HealthOnly = true
+	result, err := s.manager.Reconcile(s.Context(), request)
+	return result.Health, err
+}
+
+func (s *subject) plan(how reading) cloud.Result {
+	s.Helper()
+	plan, err := s.manager.Reconcile(s.Context(), s.dryRun(how))
 	require.NoError(s, err)
 	return plan
 }
@@ -249,10 +275,10 @@ func (s *subject) sync(problems ...string) cloud.Result {
 			require.Equal(s, s.service.Status.LoadBalancer, *plan.Status, how)
 		}
 	}
-	check("from memory", s.plan(cloud.ReadRemembered))
+	check("from memory", s.plan(fromMemory))
 	time.Sleep(s.sim.Quirks().ListLag)
 	s.restart()
-	check("after a restart", s.plan(cloud.ReadPromptly))
+	check("after a restart", s.plan(readPromptly))
 	s.manager = manager
 	require.Equal(s, written, s.sim.Count(anyWrite), "a plan writes nothing")
 	return result
