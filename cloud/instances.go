@@ -47,7 +47,8 @@ type Instance struct {
 type Matches struct {
 	// ByAddress owns a public address that the Node reports.
 	ByAddress *Instance
-	// ByName has the Node's name. It is refused unless its Addresses include every public address that the Node reports.
+	// ByName has the Node's name. It is refused unless its Addresses include every address that the Node reports,
+	// so they must hold only what the cloud knows to be the instance's, and nothing on the Node's word alone.
 	ByName *Instance
 }
 

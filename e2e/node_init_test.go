@@ -67,13 +67,28 @@ func TestNodeMatchAddressNeverUsesTheName(t *testing.T) {
 	assert.Equal(t, silent.Node, e.Node(silent.Node))
 }
 
-func TestVLANNodeIPIsKeptButIsNoBackend(t *testing.T) {
+func TestAnUnlistedNodeIPNeedsProofAndIsNoBackend(t *testing.T) {
 	e := newEnv(t)
-	worker := e.Register(e.AddLinode("worker"), h.NodeIP("10.0.0.1"))
+	onVLAN := e.Register(e.Sim.AddLinode(linodetest.Linode{Label: "on-vlan", PrivateIPv4: linodetest.Auto, VLAN: "10.0.0.1/24"}), h.NodeIP("10.0.0.1"))
+	namesake := e.Register(e.AddLinode("namesake"), h.Reporting("10.0.0.2"))
+	overlay := e.Register(e.AddLinode("overlay"), h.NodeIP("100.64.0.3"))
 	e.Start()
 
-	assert.Equal(t, []string{"10.0.0.1"}, h.Addresses(e.WaitInitialised(worker.Node), corev1.NodeInternalIP))
-	e.WaitBackends(e.AddService("web"), worker.PrivateIPv4)
+	assert.Equal(t, []string{"10.0.0.1"}, h.Addresses(e.WaitInitialised(onVLAN.Node), corev1.NodeInternalIP))
+	e.WaitWarning(namesake.Node, "InstanceNotMatched", "not its address 10.0.0.2")
+	e.WaitWarning(overlay.Node, "InstanceNotMatched", "overlay network", "--provider-id="+overlay.ProviderID())
+	assert.Equal(t, namesake.Node, e.Node(namesake.Node))
+	web := e.AddService("web")
+	e.WaitBackends(web, onVLAN.PrivateIPv4)
+
+	// Each follows the Warning's advice. The machine from elsewhere still does not make its namesake a backend.
+	e.UpdateNode(namesake.Node, func(node *corev1.Node) { node.Spec.Taints = nil })
+	e.DeleteNode(overlay.Node)
+	overlay = e.Register(overlay.Linode, h.NodeIP("100.64.0.3"), h.ProviderID(overlay.ProviderID()))
+	assert.Equal(t, []string{"100.64.0.3"}, h.Addresses(e.WaitInitialised(overlay.Node), corev1.NodeInternalIP))
+	e.WaitWarning(web, "BackendSkipped", "namesake")
+	e.WaitBackends(web, onVLAN.PrivateIPv4, overlay.PrivateIPv4)
+	assert.Empty(t, e.Node(namesake.Node).Spec.ProviderID)
 }
 
 func TestForeignNodesAreNeverTouched(t *testing.T) {

@@ -68,7 +68,9 @@ func (u upstreamMemory) InstanceMetadata(ctx context.Context, node *v1.Node) (*c
 	if instance == nil {
 		return nil, err
 	}
-	return &cloudprovider.InstanceMetadata{ProviderID: instance.ProviderID, NodeAddresses: instance.Addresses}, nil
+	// As some providers do, it repeats the addresses that the Node reports.
+	addresses := append(instance.Addresses, node.Status.Addresses...)
+	return &cloudprovider.InstanceMetadata{ProviderID: instance.ProviderID, NodeAddresses: addresses}, nil
 }
 
 func (u upstreamMemory) GetLoadBalancer(ctx context.Context, _ string, service *v1.Service) (*v1.LoadBalancerStatus, bool, error) {

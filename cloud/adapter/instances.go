@@ -13,6 +13,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	cloudprovider "k8s.io/cloud-provider"
+	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/internal/address"
@@ -59,17 +60,35 @@ func (i instances) Search(ctx context.Context, node *v1.Node) (cloud.Matches, er
 			Fix:    "give its kubelet --provider-id, or set adapter.Upstream.Name to the provider's scheme",
 		}
 	}
+	matched := node.DeepCopy()
+	matched.Spec.ProviderID = instance.ProviderID
+	if instance.Addresses, err = ownAddresses(ctx, upstream, matched, instance); err != nil {
+		return cloud.Matches{}, err
+	}
 	for _, reported := range address.OfNode(node) {
 		if address.IsPublic(reported) && slices.Contains(address.In(instance.Addresses), reported) {
 			return cloud.Matches{ByAddress: instance}, nil
 		}
 	}
-	matched := node.DeepCopy()
-	matched.Spec.ProviderID = instance.ProviderID
 	if instance.PoweredOff, err = upstream.InstanceShutdown(ctx, matched); unless(err, cloudprovider.NotImplemented) != nil {
 		return cloud.Matches{}, err
 	}
 	return cloud.Matches{ByName: instance}, nil
+}
+
+// ownAddresses asks again without the Node's addresses. Some providers repeat those, which would bear out any match.
+func ownAddresses(ctx context.Context, upstream cloudprovider.InstancesV2, matched *v1.Node, found *cloud.Instance) ([]v1.NodeAddress, error) {
+	if len(address.OfNode(matched)) == 0 {
+		return found.Addresses, nil
+	}
+	silent := matched.DeepCopy()
+	silent.Status.Addresses = nil
+	delete(silent.Annotations, cloudproviderapi.AnnotationAlphaProvidedIPAddr)
+	instance, err := describe(ctx, upstream, silent)
+	if err != nil {
+		return nil, err
+	}
+	return instance.Addresses, nil
 }
 
 func (i instances) Presence(ctx context.Context, node *v1.Node, _ string) cloud.Presence {

@@ -28,6 +28,17 @@ func findsInstances(t *trial) {
 	matches, err := instances.Search(t.ctx, unregistered("worker"))
 	require.NoError(t, err, "finding nothing is not an error")
 	assert.Zero(t, matches, "part of a name is no match")
+
+	namesake := unregistered(nodes[0].Name)
+	elsewhere := v1.NodeAddress{Type: v1.NodeInternalIP, Address: "172.31.254.253"}
+	namesake.Status.Addresses = []v1.NodeAddress{elsewhere}
+	matches, err = instances.Search(t.ctx, namesake)
+	require.NoError(t, err)
+	assert.Nil(t, matches.ByAddress, "no instance has that address")
+	if matches.ByName != nil {
+		assert.NotContains(t, matches.ByName.Addresses, elsewhere,
+			"Search must not repeat a Node's address, or a machine from elsewhere is bound to the instance of its name")
+	}
 }
 
 func followsInstance(t *trial) {

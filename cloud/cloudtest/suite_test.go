@@ -45,6 +45,10 @@ func TestBrokenProvidersFail(t *testing.T) {
 			spoilPresence(func(p *cloud.Presence) { p.Problem = cloud.Problem{} }),
 			"a failure is no proof/unauthorised", "Unknown must have a reason",
 		},
+		"takes a Node's word for its addresses": {
+			func(c *cloud.Cloud) { c.Instances = credulousInstances{c.Instances} },
+			"finds instances", "must not repeat a Node's address",
+		},
 		"creates twice after a crash": {
 			func(c *cloud.Cloud) { c.LoadBalancers = foundByRecord(c.LoadBalancers) },
 			"creates once across a crash", "must find what the first one made",
@@ -204,6 +208,16 @@ func (s spoiltInstances) Presence(ctx context.Context, node *v1.Node, witness st
 
 func spoilPresence(spoil func(*cloud.Presence)) func(*cloud.Cloud) {
 	return func(c *cloud.Cloud) { c.Instances = spoiltInstances{c.Instances, spoil} }
+}
+
+type credulousInstances struct{ cloud.Instances }
+
+func (c credulousInstances) Search(ctx context.Context, node *v1.Node) (cloud.Matches, error) {
+	matches, err := c.Instances.Search(ctx, node)
+	if matches.ByName != nil {
+		matches.ByName.Addresses = append(matches.ByName.Addresses, node.Status.Addresses...)
+	}
+	return matches, err
 }
 
 type deafRoutes struct{ cloud.Routes }

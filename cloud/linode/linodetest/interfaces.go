@@ -87,6 +87,12 @@ func (a *Account) configInterfaces(l *Linode) []object {
 			"ipv4": object{"vpc": i.IPv4, "nat_1_1": l.natAddress()}, "ipv6": i.renderIPv6(), "ip_ranges": copyOf(i.Ranges),
 		})
 	}
+	if l.VLAN != "" {
+		list = append(list, object{
+			"id": l.vlanInterfaceID, "purpose": "vlan", "primary": false, "active": true, "label": "vlan", "ipam_address": l.VLAN,
+			"vpc_id": nil, "subnet_id": nil, "ipv4": nil, "ipv6": nil, "ip_ranges": nil,
+		})
+	}
 	return list
 }
 
@@ -110,6 +116,11 @@ func (a *Account) linodeInterfaces(l *Linode) []object {
 				"ranges":    rangeObjects(i.Ranges...),
 			},
 		}))
+	}
+	if l.VLAN != "" {
+		onVLAN := render(l.vlanInterfaceID, nil, nil)
+		onVLAN["vlan"] = object{"vlan_label": "vlan", "ipam_address": l.VLAN}
+		list = append(list, onVLAN)
 	}
 	return list
 }

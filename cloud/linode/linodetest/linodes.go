@@ -35,12 +35,15 @@ type Linode struct {
 
 	InterfaceGeneration string        // LegacyConfig by default
 	VPC                 *VPCInterface // nil outside a VPC
+	// VLAN is the ipam_address of an interface on a VLAN, such as 10.0.0.1/24. Only the lists of interfaces show it.
+	VLAN string
 
 	// Hidden is a Linode made a moment ago: it is in no list, and answers 404.
 	Hidden bool
 
 	created                     string
 	configID, publicInterfaceID int
+	vlanInterfaceID             int
 }
 
 // AddLinode adds a Linode and returns it, filled in.
@@ -115,6 +118,9 @@ func (a *Account) storeLinode(l Linode) Linode {
 	}
 	if l.VPC != nil {
 		a.completeInterface(l.VPC)
+	}
+	if l.VLAN != "" && l.vlanInterfaceID == 0 {
+		l.vlanInterfaceID = a.server.nextID()
 	}
 	a.linodes[l.ID], a.backendOwners = &l, nil
 	return l.clone()

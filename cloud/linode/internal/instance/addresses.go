@@ -43,11 +43,8 @@ func (i Instances) addresses(ctx context.Context, node *v1.Node, linode *Linode,
 		if slices.Contains(seen, addr) {
 			continue
 		}
-		external := slices.ContainsFunc(node.Status.Addresses, func(entry v1.NodeAddress) bool {
-			parsed, _ := netip.ParseAddr(entry.Address)
-			return parsed == addr && entry.Type == v1.NodeExternalIP
-		})
-		// The API does not list a VLAN or overlay address, so its silence about one is no ground to drop it.
+		external := reportedType(node, addr) == v1.NodeExternalIP
+		// An overlay or VLAN address may be set only inside the Linode, so the API's silence is no ground to drop it.
 		keep := !external
 		if address.IsPublic(addr) || PrivateRange().Contains(addr) || inVPC.Covers(addr) {
 			found, err := i.Catalog.useOf(ctx, node, linode, addr)
@@ -61,4 +58,14 @@ func (i Instances) addresses(ctx context.Context, node *v1.Node, linode *Linode,
 		}
 	}
 	return list, nil
+}
+
+// reportedType is the type that a Node gives to one of its addresses.
+func reportedType(node *v1.Node, addr netip.Addr) v1.NodeAddressType {
+	for _, entry := range node.Status.Addresses {
+		if parsed, _ := netip.ParseAddr(entry.Address); parsed == addr && entry.Type == v1.NodeExternalIP {
+			return v1.NodeExternalIP
+		}
+	}
+	return v1.NodeInternalIP
 }

@@ -27,6 +27,8 @@ type Catalog struct {
 	unlisted *recent.Map[int, *api.Shared[lookupAnswer]]
 	// ranges holds a shared read for each Linode whose Node reports an address that the list does not show.
 	ranges *recent.Map[int, *api.Shared[[]extraRange]]
+	// vlans holds one for each Linode that has the name of a waiting Node, and no other claim to one of its addresses.
+	vlans *recent.Map[vlanSource, *api.Shared[[]netip.Addr]]
 }
 
 // Listing is what the token saw at one moment. Absence from it proves nothing.
@@ -44,6 +46,7 @@ type Listing struct {
 func NewCatalog(client *api.Client, ttl time.Duration, tag string) *Catalog {
 	c := &Catalog{client: client, ttl: ttl, tag: tag, unlisted: recent.NewMap[int, *api.Shared[lookupAnswer]](time.Hour), misses: api.NewMisses()}
 	c.ranges = recent.NewMap[int, *api.Shared[[]extraRange]](time.Hour)
+	c.vlans = recent.NewMap[vlanSource, *api.Shared[[]netip.Addr]](time.Hour)
 	c.list = api.NewShared(client, c.read)
 	return c
 }

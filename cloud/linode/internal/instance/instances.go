@@ -57,7 +57,7 @@ func (i Instances) Search(ctx context.Context, node *v1.Node) (matches cloud.Mat
 	case owner != nil:
 		matches.ByAddress, err = i.describe(ctx, node, owner, address.OfNode(node))
 	case named != nil:
-		matches.ByName, err = i.describe(ctx, node, named, address.OfNode(node))
+		matches.ByName, err = i.describeNamesake(ctx, node, named)
 	}
 	return matches, err
 }
@@ -93,6 +93,28 @@ func (i Instances) Presence(ctx context.Context, node *v1.Node, witness string) 
 		return cloud.Presence{Problem: cloud.AsProblem(err, "")}
 	}
 	return cloud.Presence{Existence: cloud.Gone, Proof: proof}
+}
+
+// describeNamesake includes only those of the Node's addresses that the API shows to be the Linode's,
+// since they decide whether the name is enough.
+func (i Instances) describeNamesake(ctx context.Context, node *v1.Node, linode *Linode) (*cloud.Instance, error) {
+	instance, err := i.describe(ctx, node, linode, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, addr := range address.OfNode(node) {
+		if slices.Contains(address.In(instance.Addresses), addr) {
+			continue
+		}
+		owned, err := i.Catalog.hasUnlisted(ctx, node, linode, addr)
+		if err != nil {
+			return nil, err
+		}
+		if owned {
+			instance.Addresses = append(instance.Addresses, v1.NodeAddress{Type: reportedType(node, addr), Address: addr.String()})
+		}
+	}
+	return instance, nil
 }
 
 // describe includes those of the reported addresses that are still the Linode's.

@@ -2,7 +2,9 @@ package instance
 
 import (
 	"net/http"
+	"net/netip"
 	"net/url"
+	"slices"
 	"testing"
 	"time"
 
@@ -81,6 +83,43 @@ func TestSearchKnowsAddressesThatAreNotListed(t *testing.T) {
 				}
 			}
 			assert.Equal(t, tc.want, got)
+		})
+	}
+}
+
+func TestANamesakeHasOnlyTheAddressesThatTheAPIShows(t *testing.T) {
+	for generation, readVLANs := range map[string]linodetest.Match{
+		linodetest.LegacyConfig:     {Operation: "GET /linode/instances/{id}/configs"},
+		linodetest.LinodeInterfaces: {Operation: "GET /linode/instances/{id}/interfaces"},
+	} {
+		t.Run(generation, func(t *testing.T) {
+			instances, sim, _, _ := newInstances(t)
+			subnet := sim.AddVPC(linodetest.VPC{Label: "other", Subnets: []linodetest.Subnet{{Label: "a", IPv4: "10.8.0.0/24"}}}).Subnets[0]
+			linode := sim.AddLinode(linodetest.Linode{
+				Label: "worker", PrivateIPv4: linodetest.Auto, InterfaceGeneration: generation,
+				VLAN: "10.9.0.1/24", VPC: &linodetest.VPCInterface{SubnetID: subnet.ID},
+			})
+			has := func(ip string) bool {
+				matches, err := instances.Search(t.Context(), reporting("worker", ip))
+				require.NoError(t, err)
+				return slices.Contains(address.In(matches.ByName.Addresses), netip.MustParseAddr(ip))
+			}
+			require.True(t, has(linode.PrivateIPv4))
+			require.Zero(t, sim.Count(readAddresses), "the list is enough for an ordinary Node")
+			require.True(t, has(linode.VPC.IPv4), "an address in a VPC that no flag names")
+			require.Zero(t, sim.Count(readVLANs))
+			require.True(t, has("10.9.0.1"), "its VLAN address")
+			for _, ip := range []string{"10.9.0.2", "10.1.0.1", "100.64.0.1", privateIP, "fd00::1"} {
+				require.False(t, has(ip), ip)
+			}
+
+			sim.ResetLog()
+			require.False(t, has("10.9.0.2"))
+			require.Empty(t, sim.Requests(linodetest.Match{}), "a Node that goes on waiting costs no more calls")
+
+			sim.Inject(readVLANs, linodetest.HTML(http.StatusNotFound))
+			_, err := instances.Search(t.Context(), reporting("worker", "10.9.0.3"))
+			require.ErrorContains(t, err, "VLAN addresses")
 		})
 	}
 }

@@ -77,14 +77,6 @@ func (c *Catalog) useOf(ctx context.Context, node *v1.Node, linode *Linode, addr
 	if slices.Contains(linode.Addresses(), addr) {
 		return exclusive, nil
 	}
-	type report struct {
-		node      types.UID
-		addresses string
-	}
-	moment := c.misses.First(report{node.UID, fmt.Sprint(address.OfNode(node))})
-	if oldest := time.Now().Add(-extraRangesTTLs * c.ttl); moment.Before(oldest) {
-		moment = oldest
-	}
 	ranges, err := c.ranges.Use(linode.ID, func() *api.Shared[[]extraRange] {
 		return api.NewShared(c.client, func(ctx context.Context) ([]extraRange, error) {
 			all, err := c.client.LinodeAddresses(ctx, linode.ID)
@@ -93,7 +85,7 @@ func (c *Catalog) useOf(ctx context.Context, node *v1.Node, linode *Linode, addr
 			}
 			return extraRanges(all), nil
 		})
-	}).Since(ctx, moment)
+	}).Since(ctx, c.reportedAt(node))
 	if err != nil {
 		return unused, api.Explain(err, "Whether the address %s of Node %s belongs to Linode %d cannot be read", addr, node.Name, linode.ID)
 	}
@@ -103,6 +95,28 @@ func (c *Catalog) useOf(ctx context.Context, node *v1.Node, linode *Linode, addr
 		}
 	}
 	return best, nil
+}
+
+// hasUnlisted reports whether an address that the list does not show is the Linode's: shared, routed, or on a VLAN.
+func (c *Catalog) hasUnlisted(ctx context.Context, node *v1.Node, linode *Linode, addr netip.Addr) (bool, error) {
+	if found, err := c.useOf(ctx, node, linode, addr); found != unused || err != nil {
+		return found != unused, err
+	}
+	onVLANs, err := c.vlanAddresses(ctx, node, linode)
+	return slices.Contains(onVLANs, addr), err
+}
+
+// reportedAt is how new a read must be to say that a Linode lacks one of the addresses that a Node reports.
+func (c *Catalog) reportedAt(node *v1.Node) time.Time {
+	type report struct {
+		node      types.UID
+		addresses string
+	}
+	moment := c.misses.First(report{node.UID, fmt.Sprint(address.OfNode(node))})
+	if oldest := time.Now().Add(-extraRangesTTLs * c.ttl); moment.Before(oldest) {
+		return oldest
+	}
+	return moment
 }
 
 // HasPublicAddresses reports whether every public address that the Node reports is known to belong to the Linode.
