@@ -159,6 +159,7 @@ func TestPlatformTeamsGuide(t *testing.T) {
 	}
 	old := e.AddService("old", h.Annotated("throtle", "5"), h.Annotated("backend-vpc-name", "prod"))
 	sleeper := e.AddService("sleeper", h.Annotated("firewall-id", "7"), func(s *corev1.Service) { s.Spec.Type = corev1.ServiceTypeNodePort })
+	own := e.AddService("own", h.InNamespace("shop"), h.Annotated("throttle", "3"), h.SourceRanges(strangerIP+"/32"))
 	ccm := e.InstallValues(values).Start()
 	premium := h.Annotated("nodebalancer-type", "Premium")
 	e.Until("both policies are in force", func() bool {
@@ -167,7 +168,6 @@ func TestPlatformTeamsGuide(t *testing.T) {
 
 	// Defaults, and the controller's own writes to a Service with an old fault.
 	web := e.AddService("web", h.InNamespace("shop"))
-	own := e.AddService("own", h.InNamespace("shop"), h.Annotated("throttle", "3"), h.SourceRanges(strangerIP+"/32"))
 	for service, want := range map[*corev1.Service][]any{web: {10, true, false}, old: {10, true, false}, own: {3, false, true}} {
 		nb := e.WaitBackends(service, worker.PrivateIPv4)
 		assert.Equal(t, want, []any{nb.ClientConnThrottle, e.Admits(nb, "TCP", "192.0.2.1", 80), e.Admits(nb, "TCP", strangerIP, 80)}, service.Name)

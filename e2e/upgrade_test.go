@@ -61,7 +61,7 @@ func (u *upgraded) addFormat1(workers ...h.Worker) {
 	adopted := u.add("adopted", h.SourceRanges("192.0.2.0/24"), h.Annotated("enforce-source-ranges", "false"))
 	u.LeftByLinodesController(adopted, 0, nil, workers...)
 	u.add("ranged", h.Ports(80, 8080), h.AlsoUDP(53), h.SourceRanges("192.0.2.0/24", "2001:db8::/32"),
-		withKey("mooring-ccm.github.io/public-ports", "53/udp"))
+		withKey(publicPortsKey, "53/udp"))
 	u.add("plain", h.Ports(80, 443))
 	u.add("https", h.Ports(80, 443), h.Annotated("port-443", httpsPort("tls")),
 		annotatedWith("default-protocol=http default-stickiness=http_cookie"))

@@ -128,6 +128,8 @@ admissionPolicy:
   premiumNamespaces: [] # every namespace
   # Only Services in these namespaces may name an existing NodeBalancer, firewall, address, VPC or subnet. Others are refused.
   existingResourceNamespaces: [] # every namespace
+  # Only Services in these namespaces may override the default firewall, or make a port public. Others are refused.
+  accessOverrideNamespaces: [] # every namespace
 
 ## VPC
 

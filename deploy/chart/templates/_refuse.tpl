@@ -50,7 +50,7 @@
   "sharedIPLoadBalancing with cilium-bgp is not supported, and going on would create a NodeBalancer for every Service: drop it if that is what you want, and set controllers.service.enabled=false if not"
     (eq (get $f "load-balancer-type" | lower) "cilium-bgp")
   "admissionPolicy's lists of namespaces limit nothing without admissionPolicy.enabled: set it, or drop them"
-    (and (or $policy.premiumNamespaces $policy.existingResourceNamespaces) (ne (include "ccm.text" $policy.enabled) "true"))
+    (and (or $policy.premiumNamespaces $policy.existingResourceNamespaces $policy.accessOverrideNamespaces) (ne (include "ccm.text" $policy.enabled) "true"))
   "podMonitor needs a way in: set podMonitor.tokenSecret, or allowUnauthorizedMetrics"
     (and $monitor.enabled (not $monitor.tokenSecret) (not (contains "/metrics" (get $f "authorization-always-allow-paths"))))
   "podMonitor contradicts securePort=0: drop one"

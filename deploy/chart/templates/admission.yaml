@@ -57,12 +57,15 @@
 
 {{- $premium := include "ccm.csv" $options.premiumNamespaces | lower | splitList "," | compact }}
 {{- $naming := include "ccm.csv" $options.existingResourceNamespaces | lower | splitList "," | compact }}
-{{- if or $premium $naming }}
+{{- $overriding := include "ccm.csv" $options.accessOverrideNamespaces | lower | splitList "," | compact }}
+{{- if or $premium $naming $overriding }}
 {{- include "ccm.binding" (dict "name" (print "limits." $name) "app" $s.name "action" "Deny") }}
   failurePolicy: Fail
   {{- include "ccm.policyScope" $s | nindent 2 }}
   {{- /* What a Service asked for before it was a LoadBalancer was never checked. */}}
-  {{- include "ccm.policyVariables" (dict "prefix" $table.prefix "hadThem" "oldObject != null && oldObject.spec.type == 'LoadBalancer'") | nindent 2 }}
+  {{- $asked := dict "prefix" $table.prefix "hadThem" "oldObject != null && oldObject.spec.type == 'LoadBalancer'" }}
+  {{- include "ccm.policyVariables" $asked | nindent 2 }}
+    {{- include "ccm.accessVariables" $asked | nindent 4 }}
     - name: named
       expression: >-
         variables.ours.filter(a, a.key in {{ toJson $existing }} && !(a.key.endsWith('-id') && a.value == '0')).map(a, a.key)
@@ -83,6 +86,16 @@
       messageExpression: >-
         'Services in this namespace may not name an existing Linode resource, as this one does with ' + variables.named.join(', ') +
         '. Fix: remove that, or ask an administrator to add the namespace to admissionPolicy.existingResourceNamespaces'
+    {{- end }}
+    {{- with $overriding }}
+    - expression: >-
+        request.namespace in {{ toJson . }} || size(variables.widening) == 0
+      reason: Forbidden
+      message: Services in this namespace may not decide who can reach them. See admissionPolicy.accessOverrideNamespaces
+      messageExpression: >-
+        'Services in this namespace may not decide who can reach them, as this write does by ' + variables.widening.join(', ') +
+        '. Fix: undo that, or remove all its source ranges and firewall annotations to get the default firewall, ' +
+        'or ask an administrator to add the namespace to admissionPolicy.accessOverrideNamespaces'
     {{- end }}
 {{- end }}
 {{- end }}
