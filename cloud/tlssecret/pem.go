@@ -32,7 +32,7 @@ func decode(data []byte) (blocks []*pem.Block, damaged bool) {
 
 func isCertificate(block *pem.Block) bool { return strings.HasSuffix(block.Type, "CERTIFICATE") }
 
-// parseKey reads the first private key, in PKCS #8, PKCS #1 or SEC 1, and gives its block the label of its format.
+// parseKey reads the first private key.
 func parseKey(blocks []*pem.Block) (*pem.Block, crypto.PublicKey, error) {
 	i := slices.IndexFunc(blocks, func(block *pem.Block) bool { return strings.HasSuffix(block.Type, "PRIVATE KEY") })
 	if i < 0 {
@@ -45,19 +45,28 @@ func parseKey(blocks []*pem.Block) (*pem.Block, crypto.PublicKey, error) {
 	if len(der) > longestKey {
 		return nil, nil, errors.New("the key in tls.key is larger than the limit of 10 KiB")
 	}
-	label := "PRIVATE KEY"
-	key, err := x509.ParsePKCS8PrivateKey(der)
-	if err != nil {
-		label = "RSA PRIVATE KEY"
-		key, err = x509.ParsePKCS1PrivateKey(der)
-	}
-	if err != nil {
-		label = "EC PRIVATE KEY"
-		key, err = x509.ParseECPrivateKey(der)
-	}
+	key, block, err := rewriteKey(der)
 	signer, signs := key.(crypto.Signer)
 	if err != nil || !signs {
 		return nil, nil, errors.New("tls.key is not an RSA, ECDSA or Ed25519 key in PKCS #8, PKCS #1 or SEC 1 format")
 	}
-	return &pem.Block{Type: label, Bytes: der}, signer.Public(), nil
+	return block, signer.Public(), nil
+}
+
+// rewriteKey encodes a key anew, in the format that it came in, so that only what was checked is passed on.
+// Go skips parts that OpenSSL reads, such as the copy of the public key inside an EC key, and those may be damaged.
+func rewriteKey(der []byte) (any, *pem.Block, error) {
+	if key, err := x509.ParsePKCS8PrivateKey(der); err == nil {
+		der, err = x509.MarshalPKCS8PrivateKey(key)
+		return key, &pem.Block{Type: "PRIVATE KEY", Bytes: der}, err
+	}
+	if key, err := x509.ParsePKCS1PrivateKey(der); err == nil {
+		return key, &pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}, nil
+	}
+	key, err := x509.ParseECPrivateKey(der)
+	if err != nil {
+		return nil, nil, err
+	}
+	der, err = x509.MarshalECPrivateKey(key)
+	return key, &pem.Block{Type: "EC PRIVATE KEY", Bytes: der}, err
 }

@@ -128,6 +128,19 @@ func TestKeyFormats(t *testing.T) {
 	}
 }
 
+func TestDamageThatGoSkipsIsNotPassedOn(t *testing.T) {
+	leaf := issue(t, "ec", 1, nil, nil)
+	sec1, err := x509.MarshalECPrivateKey(leaf.signer.(*ecdsa.PrivateKey))
+	require.NoError(t, err)
+	for _, whole := range []string{leaf.key, encode("EC PRIVATE KEY", sec1)} {
+		block, _ := pem.Decode([]byte(whole))
+		block.Bytes[len(block.Bytes)-1] ^= 1 // The key ends with a copy of its public point.
+		got, err := Parse(secretOf(leaf.crt, encode(block.Type, block.Bytes)))
+		require.NoError(t, err, block.Type)
+		assert.Equal(t, whole, got.Key, block.Type)
+	}
+}
+
 func TestRefusalsSayWhyAndQuoteNothing(t *testing.T) {
 	leaf, intermediate, _ := threeLevels(t)
 	for _, tc := range []struct{ says, crt, key string }{
