@@ -25,34 +25,52 @@ type Limits struct {
 
 // Decode fills into by its JSON tags. It refuses an unknown or a repeated field, and a second document.
 func (l Limits) Decode(input io.Reader, into any) error {
-	text, err := io.ReadAll(io.LimitReader(input, int64(l.Written)+1))
+	text, err := l.read(input)
 	if err != nil {
 		return err
 	}
-	if len(text) > l.Written {
-		return fmt.Errorf("%w (allowed: %d bytes)", ErrTooLarge, l.Written)
-	}
-	if err := l.check(text); err != nil {
+	if _, err := l.parse(text); err != nil {
 		return err
 	}
 	return yaml.UnmarshalStrict(text, into)
 }
 
-// check reads the tree of each document, which expands no alias.
-func (l Limits) check(text []byte) error {
+// Tree returns the document's top value, or nil if there is none. It is for a reader that needs each value as it was
+// written, and its line: Decode turns 010 into 8 and no into false, even for a string. Every alias is safe to follow.
+func (l Limits) Tree(input io.Reader) (*yamltree.Node, error) {
+	text, err := l.read(input)
+	if err != nil {
+		return nil, err
+	}
+	return l.parse(text)
+}
+
+func (l Limits) read(input io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(input, int64(l.Written)+1))
+	if err == nil && len(text) > l.Written {
+		return nil, fmt.Errorf("%w (allowed: %d bytes)", ErrTooLarge, l.Written)
+	}
+	return text, err
+}
+
+// parse reads the tree of each document, which expands no alias, and returns the first.
+func (l Limits) parse(text []byte) (*yamltree.Node, error) {
 	documents := yamltree.NewDecoder(bytes.NewReader(text))
-	for first := true; ; first = false {
+	var first *yamltree.Node
+	for {
 		var tree yamltree.Node
 		if err := documents.Decode(&tree); errors.Is(err, io.EOF) {
-			return nil
+			return first, nil
 		} else if err != nil {
-			return err
+			return nil, err
 		}
-		if root := tree.Content[0]; !first && root.ShortTag() != "!!null" {
-			return fmt.Errorf("line %d starts a second YAML document (allowed: one)", root.Line)
+		if root := tree.Content[0]; first == nil {
+			first = root
+		} else if root.ShortTag() != "!!null" {
+			return nil, fmt.Errorf("line %d starts a second YAML document (allowed: one)", root.Line)
 		}
 		if _, aliased := l.measure(&tree, map[*yamltree.Node]int64{}); aliased > int64(l.Aliased) {
-			return fmt.Errorf("%w with its YAML aliases expanded (allowed: %d bytes more)", ErrTooLarge, l.Aliased)
+			return nil, fmt.Errorf("%w with its YAML aliases expanded (allowed: %d bytes more)", ErrTooLarge, l.Aliased)
 		}
 	}
 }
