@@ -16,8 +16,11 @@ type Program struct {
 	Version string
 	// ServiceAccount is the name under which it usually runs, and whose permissions doctor reviews.
 	ServiceAccount string
-	Provider       cloud.Provider
-	Controllers    []controllers.Controller
+	// Lease is the default of --leader-elect-resource-name. Empty means cloud-controller-manager, which suits
+	// a program that replaces a cloud's own controller, and keeps it from running beside any other that has it.
+	Lease       string
+	Provider    cloud.Provider
+	Controllers []controllers.Controller
 }
 
 // Run runs the program with the process's arguments, and returns its exit code.

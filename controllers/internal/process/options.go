@@ -72,6 +72,7 @@ func (o *Options) improveDefaults() {
 	u.ServiceController.ConcurrentServiceSyncs = workers
 	u.NodeController.ConcurrentNodeSyncs = workers
 	u.NodeLifecycleController.ConcurrentNodeLifecycleSyncs = workers
+	u.Generic.LeaderElection.ResourceName = cmp.Or(o.Program.Lease, u.Generic.LeaderElection.ResourceName)
 	// A standby tries for a released lease after up to 2.2 of these.
 	u.Generic.LeaderElection.RetryPeriod.Duration = time.Second
 	// The lookup needs a ConfigMap in kube-system, and only serves client certificates.

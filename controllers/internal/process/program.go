@@ -22,6 +22,7 @@ type Program struct {
 	Name           string
 	Version        string
 	ServiceAccount string
+	Lease          string
 	Provider       cloud.Provider
 	Controllers    []controllers.Controller
 }
