@@ -49,6 +49,7 @@ func TestExampleRunsAsAnotherModule(t *testing.T) {
 	}()
 	assert.Contains(t, rack.retry(7), "hello")
 	e.WaitCondition(web, "LoadBalancerHealthy", true)
+	e.WaitCondition(web, h.Claimed, true, "kube-system/rack-ccm")
 	stopController()
 
 	// What the provider gets from the framework.
@@ -112,7 +113,8 @@ func TestExampleRunsAsAnotherModule(t *testing.T) {
 	e.WaitServiceGone(web)
 	left, err := os.ReadDir(filepath.Join(rack.dir, "services"))
 	require.NoError(t, err)
-	assert.Empty(t, left)
+	require.Len(t, left, 1)
+	assert.Equal(t, rack.network+"16.freed", left[0].Name())
 	assert.True(t, e.NodeExists(one) && e.NodeExists(unlisted))
 	assert.Zero(t, ccm.Stop())
 	e.Must(configMaps.Delete(e.Ctx, "census", metav1.DeleteOptions{}))

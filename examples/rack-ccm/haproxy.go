@@ -1,12 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -57,38 +60,71 @@ func (h haproxy) run(ctx context.Context, command string) error {
 	return err
 }
 
-func (h haproxy) observe(ctx context.Context, name string) (running, error) {
-	observed := running{servers: map[string]serverStatus{}}
+// observe returns what HAProxy has loaded, by the name of each Service's config.
+func (h haproxy) observe(ctx context.Context) (map[string]running, error) {
 	reply, err := h.send(ctx, "@1 show stat")
 	if err != nil {
-		return observed, err
+		return nil, err
 	}
 	rows, err := csv.NewReader(strings.NewReader(reply)).ReadAll()
 	if err != nil || !strings.HasPrefix(reply, "# pxname,svname,") {
-		return observed, h.unreachable(fmt.Sprintf("show stat gave %.80q", reply))
+		return nil, h.unreachable(fmt.Sprintf("show stat gave %.80q", reply))
 	}
-	status, weight, check := slices.Index(rows[0], "status"), slices.Index(rows[0], "weight"), slices.Index(rows[0], "check_status")
+	column := func(name string) int { return slices.Index(rows[0], name) }
+	status, weight, check, address := column("status"), column("weight"), column("check_status"), column("addr")
+	loaded := map[string]running{}
 	for _, row := range rows[1:] {
-		switch {
-		case !strings.HasPrefix(row[0], name+":") || row[1] == "BACKEND":
-		case row[1] == "FRONTEND":
-			observed.frontends = append(observed.frontends, row[0])
-		default:
-			observed.servers[row[0]+"/"+row[1]] = serverStatus{row[status], row[weight], row[check]}
+		name, _, _ := strings.Cut(row[0], ":")
+		r, seen := loaded[name]
+		if !seen {
+			r.servers = map[string]serverStatus{}
 		}
+		switch row[1] {
+		case "BACKEND":
+		case "FRONTEND":
+			r.frontends = append(r.frontends, row[0])
+		default:
+			target, _ := netip.ParseAddrPort(row[address])
+			r.servers[row[0]+"/"+row[1]] = serverStatus{row[status], row[weight], row[check], row[0], target}
+		}
+		loaded[name] = r
 	}
-	return observed, nil
+	return loaded, nil
+}
+
+// refusal is what HAProxy says against a configuration. Any other error of a check says nothing about the configuration.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// check runs haproxy -c on a file or a directory, with the text as its input and the extra files from /dev/fd/3 on.
+func (h haproxy) check(ctx context.Context, path, text string, extra ...*os.File) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	command := exec.CommandContext(ctx, h.binary, "-c", "-f", path)
+	command.Stdin, command.ExtraFiles = strings.NewReader(text), extra
+	out, err := command.CombinedOutput()
+	if err == nil {
+		return nil
+	}
+	if found := firstAlert.FindSubmatch(out); found != nil {
+		return refusal(found[1])
+	}
+	return fmt.Errorf("%w %s", err, bytes.TrimSpace(out))
+}
+
+var firstAlert = regexp.MustCompile(`\[ALERT].*? : (?:config : )?(.*)`)
+
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[refusal](err)
+	return refused
 }
 
 func (h haproxy) validate(ctx context.Context, text string) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	check := exec.CommandContext(ctx, h.binary, "-c", "-f", "/dev/stdin")
-	check.Stdin = strings.NewReader(text)
-	if out, err := check.CombinedOutput(); err != nil {
+	if err := h.check(ctx, "/dev/stdin", text); err != nil {
 		return cloud.Problem{
-			Reason: "HAProxyConfigRefused", Cause: fmt.Sprintf("The new configuration was not loaded, because %s -c failed (%v): %s", h.binary, err, out),
-			Fix: "correct what it names, or --haproxy-binary",
+			Reason: "HAProxyConfigRefused", Fix: "correct what it names, or --haproxy-binary",
+			Cause: fmt.Sprintf("The new configuration was not loaded, because %s -c failed: %v", h.binary, err),
 		}
 	}
 	return nil

@@ -1,22 +1,19 @@
 package main
 
 import (
-	"context"
+	"bytes"
 	"errors"
 	"fmt"
-	"maps"
+	"io"
+	"io/fs"
 	"net/netip"
 	"os"
 	"slices"
-	"strings"
-
-	v1 "k8s.io/api/core/v1"
+	"sync"
+	"time"
 
 	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/cloud/boundedyaml"
 )
-
-const scheme = "rack://"
 
 type inventory struct {
 	// Pool holds the addresses that Services get, one each.
@@ -34,72 +31,77 @@ type machine struct {
 	State string `json:"state"`
 }
 
-// inventoryFile implements cloud.Instances. It is read for each question, so an edit needs no restart.
-type inventoryFile string
+func (i inventory) inPool(address netip.Addr) bool {
+	return slices.ContainsFunc(i.Pool, func(r netip.Prefix) bool { return r.Contains(address) })
+}
 
-func (path inventoryFile) read() (read inventory, err error) {
-	file, err := os.Open(string(path))
-	if err == nil {
-		defer file.Close()
-		err = boundedyaml.Limits{Written: 1 << 20, Aliased: 1 << 20}.Decode(file, &read)
+// inventoryFile is looked at for each question, so that an edit needs no restart, and parsed only when it has changed.
+type inventoryFile struct {
+	path string
+
+	mu sync.Mutex
+	// text is what was last parsed, into parsed or else faults.
+	text   []byte
+	parsed inventory
+	faults error
+	// settled describes the file that held the text, once any further edit would show in its time of change.
+	settled fs.FileInfo
+}
+
+// coarsestClock is the longest time within which a file system gives two edits the same time of change.
+const coarsestClock = 2 * time.Second
+
+// read returns an inventory that must not be modified.
+func (f *inventoryFile) read() (inventory, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := f.refresh(); err != nil {
+		return inventory{}, f.unusable(fileFault(err), "create it or let this user read it, or correct --rack-dir")
 	}
-	written := read.Machines
-	read.Machines = map[string]machine{}
-	for _, name := range slices.Sorted(maps.Keys(written)) {
-		m, key := written[name], fold(name)
-		m.State = fold(m.State)
-		if _, listedTwice := read.Machines[key]; listedTwice || !slices.Contains([]string{"", "stopped", "retired"}, m.State) || !m.Address.IsValid() {
-			err = errors.Join(err, fmt.Errorf("machine %s needs a name of its own, an address, and a state of stopped, retired or none", name))
-		}
-		read.Machines[key] = m
+	if f.faults != nil {
+		return inventory{}, f.unusable(f.faults, "correct the file")
 	}
+	return f.parsed, nil
+}
+
+func (f *inventoryFile) refresh() error {
+	began := time.Now()
+	file, err := os.Open(f.path)
 	if err != nil {
-		return inventory{}, cloud.Problem{Reason: "InventoryUnreadable", Cause: fmt.Sprintf("%s cannot be used: %v", path, err), Fix: "correct the file, or --rack-dir"}
+		return err
 	}
-	return read, nil
-}
-
-// fold spells a name as a kubelet does.
-func fold(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
-
-func (path inventoryFile) Lookup(_ context.Context, node *v1.Node) (*cloud.Instance, error) {
-	found, err := path.machineOf(node)
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || f.settled != nil && unchanged(f.settled, info) {
+		return err
+	}
+	text, err := io.ReadAll(io.LimitReader(file, largestInventory+1))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return found.describe(strings.TrimPrefix(node.Spec.ProviderID, scheme)), nil
+	if !bytes.Equal(text, f.text) {
+		f.text = text
+		f.parsed, f.faults = parseInventory(text)
+	}
+	f.settled = nil
+	if began.Sub(info.ModTime()) > coarsestClock {
+		f.settled = info
+	}
+	return nil
 }
 
-func (path inventoryFile) Search(_ context.Context, node *v1.Node) (matches cloud.Matches, err error) {
-	read, err := path.read()
-	if found, listed := read.Machines[node.Name]; listed && found.State != "retired" {
-		matches.ByName = found.describe(node.Name)
-	}
-	return matches, err
+func unchanged(before, now fs.FileInfo) bool {
+	return os.SameFile(before, now) && before.Size() == now.Size() && before.ModTime().Equal(now.ModTime())
 }
 
-func (path inventoryFile) Presence(_ context.Context, node *v1.Node, _ string) cloud.Presence {
-	found, err := path.machineOf(node)
-	switch {
-	case err != nil:
-		// A missing line may be an editing mistake, so it is no proof.
-		return cloud.Presence{Existence: cloud.Unknown, Problem: cloud.AsProblem(err, "LookupFailed")}
-	case found.State == "retired":
-		return cloud.Presence{Existence: cloud.Gone, Proof: "the inventory marks it retired"}
-	}
-	return cloud.Presence{Existence: cloud.Present, PoweredOff: found.State == "stopped"}
+func (f *inventoryFile) unusable(why error, fix string) error {
+	return cloud.Problem{Reason: "InventoryUnreadable", Cause: fmt.Sprintf("%s cannot be used: %v", f.path, why), Fix: fix}
 }
 
-func (path inventoryFile) machineOf(node *v1.Node) (machine, error) {
-	read, err := path.read()
-	found, listed := read.Machines[fold(strings.TrimPrefix(node.Spec.ProviderID, scheme))]
-	if err == nil && !listed {
-		err = cloud.Problem{Reason: "MachineNotListed", Cause: "The inventory lacks " + node.Spec.ProviderID, Fix: "list it, with state: retired if it is gone"}
+// fileFault drops the name of the system call and the path, for a message that names the file already.
+func fileFault(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
 	}
-	return found, err
-}
-
-func (m machine) describe(name string) *cloud.Instance {
-	addresses := []v1.NodeAddress{{Type: v1.NodeHostName, Address: name}, {Type: v1.NodeInternalIP, Address: m.Address.String()}}
-	return &cloud.Instance{ProviderID: scheme + name, Zone: m.Zone, PoweredOff: m.State == "stopped", Addresses: addresses}
+	return err
 }

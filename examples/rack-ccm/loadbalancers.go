@@ -4,102 +4,93 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/mooring-ccm/mooring/cloud"
 )
 
-// loadBalancers remembers nothing: the files and HAProxy are asked each time.
+// loadBalancers remembers nothing of a Service: the files and HAProxy are asked each time.
 type loadBalancers struct {
-	inventory inventoryFile
-	dir       string // HAProxy loads every file in it that ends in .cfg.
-	haproxy   haproxy
-	leading   func() error
-	mu        sync.Mutex // Services take turns, since they share one pool and one HAProxy.
+	inventory    *inventoryFile
+	dir          directory
+	haproxy      haproxy
+	certificates certificateChecker
+	leading      func() error
+	mu           sync.Mutex // Services take turns, since they share one pool and one HAProxy.
+}
+
+func newLoadBalancers(dir, binary string, leading func() error) *loadBalancers {
+	proxy := haproxy{binary: binary, socket: filepath.Join(dir, "master.sock")}
+	return &loadBalancers{
+		inventory: &inventoryFile{path: filepath.Join(dir, "inventory.yaml")},
+		dir:       directory(filepath.Join(dir, "services")),
+		haproxy:   proxy, certificates: newCertificateChecker(proxy), leading: leading,
+	}
 }
 
 func (l *loadBalancers) sync(ctx context.Context, request cloud.Request, write bool) (cloud.Result, error) {
+	s := parse(request)
+	result := cloud.Result{Problems: s.problems, Warnings: s.warnings}
+	certificates := l.loadCertificates(ctx, request, s, &result) // It may wait, so it holds no lock.
+
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	p, err := l.plan(ctx, request)
-	for i := 0; write && err == nil && i < len(p.writes); i++ {
-		if l.leading != nil {
-			err = l.leading()
-		}
-		if err == nil {
-			p.Health, err = nil, p.writes[i]()
-		}
-	}
+	o, err := l.observe(ctx, s)
 	if err != nil {
-		// A reload that fails can disturb every Service, so it is not repeated soon.
-		delays := map[string]time.Duration{unreachable: 2 * time.Second, reloadFailed: time.Minute}
-		return cloud.Result{Problems: p.Problems, RetryAfter: delays[cloud.AsProblem(err, "").Reason]}, err
+		if write {
+			err = errors.Join(err, l.failClosed(ctx, s, o))
+		}
+		return failure(result, err)
 	}
-	return p.Result, nil
+	var want desired
+	if !request.Leaving {
+		if have, served := supply(ctx, request, s, o, &result); served {
+			have.certificates = certificates
+			want = desire(s, o, have, &result)
+		}
+	}
+	result.Health = o.running.health(o.stored)
+	d := compare(l.dir, s, o, want)
+	if d.isEmpty() {
+		return result, nil
+	}
+	result.Changes = []cloud.Change{describe(s.name, o.stored, want.config, d.reload)}
+	if write {
+		if err := l.apply(ctx, s, o, d); err != nil {
+			return failure(result, err)
+		}
+		result.Health = nil
+	}
+	return result, nil
 }
 
-// plan compares a request with the Service's files and with what HAProxy runs. It writes nothing.
-func (l *loadBalancers) plan(ctx context.Context, request cloud.Request) (p plan, err error) {
-	// The name holds the UID, so a repeated create makes nothing new.
-	name := identifier(request.Service.Namespace + "_" + request.Service.Name + "_" + string(request.Service.UID))
-	p.desired.Name, p.stem, p.after = name, filepath.Join(l.dir, name), files{}
-	// The pattern also finds a temporary file that a crash has left.
-	if p.before, err = readFiles(l.dir, "*"+name+".*"); err == nil {
-		p.stored = parseConfig(p.before[p.stem+".cfg"])
-		p.running, err = l.haproxy.observe(ctx, name)
+// supply finds the Service's address, ports and backends, unless it must stay pending.
+func supply(ctx context.Context, request cloud.Request, s spec, o observed, result *cloud.Result) (have supplies, served bool) {
+	have.backends = chooseBackends(request, o.stored.Backends, result)
+	if len(s.unhonoured) > 0 && !o.stored.exists() {
+		result.Problems = append(result.Problems, s.unhonoured...)
+		return have, false
 	}
-	if err == nil && !request.Leaving {
-		err = l.desire(ctx, request, &p)
+	address, err := chooseAddress(request, s, o)
+	if err != nil {
+		result.Problems = append(result.Problems, cloud.AsProblem(err, "CloudCallFailed"))
+		return have, false
 	}
-	if err != nil || !request.Leaving && len(p.after) == 0 {
-		return p, err
+	if o.inventoryFault != nil {
+		result.Warnings = append(result.Warnings, cloud.AsProblem(o.inventoryFault, "CloudCallFailed"))
 	}
-	p.Health = p.running.health(p.stored)
-	reload := p.running.needsReload(p.desired)
-	if p.writes = l.order(ctx, p, reload); len(p.writes) > 0 {
-		change := cloud.Change{Action: cloud.Update, Target: "HAProxy's " + name + ".cfg"}
-		change.Details = slices.DeleteFunc(p.desired.summary(), func(line string) bool { return slices.Contains(p.stored.summary(), line) })
-		if request.Leaving {
-			change.Action, change.Details = cloud.Delete, nil
-		} else if p.stored.Name == "" {
-			change.Action = cloud.Create
-		}
-		change.Details = append(change.Details, map[bool]string{true: "reload", false: "no reload"}[reload])
-		p.Changes = []cloud.Change{change}
-	}
-	return p, nil
+	have.address, have.unavailable = address, unavailablePorts(ctx, s, o, address)
+	return have, true
 }
 
-// order writes the files before it tells HAProxy, so that a reload by anyone, at any moment, loads a whole and current configuration.
-func (l *loadBalancers) order(ctx context.Context, p plan, reload bool) (writes []func() error) {
-	add := func(needed bool, write func() error) {
-		if needed {
-			writes = append(writes, write)
-		}
-	}
-	cfg := p.stem + ".cfg"
-	changed := p.after[cfg] != p.before[cfg]
-	for path, text := range p.after {
-		add(path != cfg && text != p.before[path], func() error { return p.after.write(path) })
-	}
-	// haproxy -c refuses a file that listens nowhere.
-	add(changed && len(p.desired.Ports) > 0, func() error { return l.haproxy.validate(ctx, p.after[cfg]) })
-	add(changed, func() error { return p.after.write(cfg) })
-	add(reload, func() error {
-		err := l.haproxy.reload(ctx)
-		if err != nil && cloud.AsProblem(err, "").Reason == reloadFailed && changed && len(p.after) > 0 {
-			// Left in place, the file might fail every other Service's reload.
-			return errors.Join(err, p.before.write(cfg))
-		}
-		return err
-	})
-	for _, command := range p.running.commandsFor(p.desired) {
-		add(!reload, func() error { return l.haproxy.run(ctx, command) })
-	}
-	for path := range p.before {
-		add(path != cfg && p.after[path] == "", func() error { return p.after.write(path) })
-	}
-	return writes
+func failure(result cloud.Result, err error) (cloud.Result, error) {
+	// A reload that fails can disturb every Service, so it is not repeated soon.
+	delays := map[string]time.Duration{unreachable: 2 * time.Second, reloadFailed: time.Minute}
+	return cloud.Result{Problems: result.Problems, RetryAfter: delays[reasonOf(err)]}, err
+}
+
+func reasonOf(err error) string {
+	problem, _ := errors.AsType[cloud.Problem](err)
+	return problem.Reason
 }

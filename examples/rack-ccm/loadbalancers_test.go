@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
@@ -14,6 +15,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -48,6 +50,7 @@ func (r *testRack) newService(name string, nodes ...*v1.Node) *testService {
 			return s.secrets[name], nil
 		},
 	}
+	s.Service.Spec.Type, s.Service.CreationTimestamp = v1.ServiceTypeLoadBalancer, metav1.Now()
 	s.addPort(80)
 	return s
 }
@@ -83,6 +86,36 @@ func (s *testService) ensure(reasons ...string) cloud.Result {
 		s.Service.Status.LoadBalancer = *result.Status
 	}
 	return result
+}
+
+func (s *testService) plan() cloud.Result {
+	request := s.Request
+	request.DryRun = true
+	result, err := s.balancers().Reconcile(s.r.t.Context(), request)
+	require.NoError(s.r.t, err)
+	return result
+}
+
+func (s *testService) path() string { return s.r.path("services/" + nameOf(s.Service) + ".cfg") }
+
+// serveTLS adds port 443, with a Secret.
+func (s *testService) serveTLS(secret *v1.Secret) {
+	s.addPort(443)
+	s.annotate(fmt.Sprint("tls-", portOffset+443), "site")
+	s.secrets["site"] = secret
+}
+
+// nodePorts returns those to which the running HAProxy would send the Service's connections.
+func (s *testService) nodePorts() (nodePorts []int) {
+	loaded, err := haproxy{socket: s.r.path("master.sock")}.observe(s.r.t.Context())
+	require.NoError(s.r.t, err)
+	for _, found := range loaded[nameOf(s.Service)].servers {
+		if found.status != "MAINT" {
+			nodePorts = append(nodePorts, int(found.target.Port()))
+		}
+	}
+	slices.Sort(nodePorts)
+	return nodePorts
 }
 
 func (s *testService) remove() {
@@ -192,10 +225,14 @@ func TestSourceRangesProxyProtocolAndAffinity(t *testing.T) {
 }
 
 func newSecret(t *testing.T, name string) *v1.Secret {
-	public, private, err := ed25519.GenerateKey(nil)
+	_, private, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
+	return secretWithKey(t, name, private)
+}
+
+func secretWithKey(t *testing.T, name string, private crypto.Signer) *v1.Secret {
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().AddDate(1, 0, 0)}
-	leaf, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	leaf, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	require.NoError(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
 	require.NoError(t, err)
@@ -313,56 +350,6 @@ func TestTheFirstLineOfAFileIsReadWhole(t *testing.T) {
 	assert.Equal(t, stored, parseConfig(stored+"defaults\n").header())
 }
 
-func TestServicesShareTheProxyAddress(t *testing.T) {
-	r := parallelRack(t)
-	r.listed.Pool, r.listed.Proxy = nil, netip.MustParseAddr(r.network+"16")
-	one := r.addMachine("one")
-	first, second := r.newService("first", one), r.newService("second", one)
-	second.addPort(443)
-	first.ensure()
-	second.ensure("PortUnavailable")
-	assert.Equal(t, first.ip(), second.ip())
-	assert.Len(t, r.servers(), 2, "HAProxy itself would let both have one port")
-}
-
-func TestRefusedConfigurationChangesNothing(t *testing.T) {
-	r := parallelRack(t)
-	web := r.newService("web", r.addMachine("one"))
-	web.addPort(443)
-	web.annotate(fmt.Sprint("tls-", portOffset+443), "site")
-	secret := newSecret(t, "site")
-	web.secrets["site"] = secret
-	web.ensure()
-	file, certificate := r.files()[0], r.files()[1]
-	if strings.HasSuffix(file, ".pem") {
-		file, certificate = certificate, file
-	}
-	read := func(path string) string {
-		text, err := os.ReadFile(path)
-		require.NoError(t, err)
-		return string(text)
-	}
-	before, pemText := read(file), read(certificate)
-
-	web.Service.Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"}
-	require.NoError(t, os.WriteFile(certificate, []byte("damaged"), 0o600))
-	delete(web.secrets, "site")
-	web.ensure("TLSSecretUnavailable", "HAProxyConfigRefused")
-	assert.Equal(t, before, read(file))
-	assert.Equal(t, "1", r.reloads())
-
-	web.secrets["site"] = secret
-	r.write("haproxy.cfg", "no such section\n")
-	assert.Equal(t, time.Minute, web.ensure("HAProxyReloadFailed").RetryAfter)
-	assert.Equal(t, before, read(file))
-	assert.Equal(t, pemText, read(certificate), "the Secret repairs a damaged file")
-	assert.Equal(t, "one", web.answering())
-
-	r.write("haproxy.cfg", "global\n")
-	web.ensure()
-	assert.Empty(t, r.openPorts())
-}
-
 func TestFormerLeaderWritesNothing(t *testing.T) {
 	r := parallelRack(t)
 	web := r.newService("web", r.addMachine("one"))
@@ -390,6 +377,7 @@ func TestUnusedNodesAreNamed(t *testing.T) {
 // The API server refuses some of these texts, but the provider does not count on that.
 func TestUsersTextStaysText(t *testing.T) {
 	r := parallelRack(t)
+	r.listed.Pool = []netip.Prefix{netip.MustParsePrefix(r.network + "16/29")}
 	one, bystander := r.addMachine("one"), r.newService("bystander")
 	bystander.Nodes = []*v1.Node{one}
 	bystander.ensure()

@@ -21,6 +21,7 @@ import (
 func main() {
 	os.Exit(manager.Run(manager.Program{
 		Name:        "rack-ccm",
+		Lease:       "rack-ccm",
 		Provider:    &rack{},
 		Controllers: []controllers.Controller{node.Controller(), nodelifecycle.Controller(), service.Controller()},
 	}))
@@ -45,8 +46,6 @@ func (r *rack) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 	if err != nil || strings.ContainsAny(dir, "'\r\n") {
 		return nil, errors.Join(err, errors.New("--rack-dir must be a path with no quote or line break"))
 	}
-	inventory := inventoryFile(filepath.Join(dir, "inventory.yaml"))
-	proxy := haproxy{binary: r.binary, socket: filepath.Join(dir, "master.sock")}
-	balancers := &loadBalancers{inventory: inventory, dir: filepath.Join(dir, "services"), haproxy: proxy, leading: cluster.Leading}
-	return &cloud.Cloud{Instances: inventory, LoadBalancers: cloud.SyncFunc(balancers.sync)}, nil
+	balancers := newLoadBalancers(dir, r.binary, cluster.Leading)
+	return &cloud.Cloud{Instances: balancers.inventory, LoadBalancers: cloud.SyncFunc(balancers.sync)}, nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -15,10 +16,27 @@ type running struct {
 	servers map[string]serverStatus
 }
 
-type serverStatus struct{ status, weight, check string }
+type serverStatus struct {
+	status, weight, check string
+	backend               string
+	target                netip.AddrPort
+}
 
 func (r running) needsReload(c config) bool {
-	return !slices.EqualFunc(c.Ports, r.frontends, func(p port, loaded string) bool { return loaded == c.Listener(p)+c.Version() })
+	version := c.Version()
+	return !slices.EqualFunc(c.Ports, r.frontends, func(p port, loaded string) bool { return loaded == c.Listener(p)+version })
+}
+
+// listens reports whether HAProxy has one of the config's ports open, in any version.
+func (r running) listens(c config, p port) bool {
+	listener := c.Listener(p)
+	return slices.ContainsFunc(r.frontends, func(name string) bool { return strings.HasPrefix(name, listener) })
+}
+
+// uses reports whether any frontend has the address.
+func (r running) uses(address netip.Addr) bool {
+	part := ":" + identifier(address.String()) + ":"
+	return slices.ContainsFunc(r.frontends, func(name string) bool { return strings.Contains(name, part) })
 }
 
 // commandsFor changes backends with no reload. It adds before it takes away, and closes no connection.

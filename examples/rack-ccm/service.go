@@ -2,13 +2,11 @@ package main
 
 import (
 	"fmt"
-	"net/netip"
-	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/annotation"
 	"github.com/mooring-ccm/mooring/cloud/sourceranges"
 )
@@ -21,74 +19,97 @@ func annotations() annotation.Table {
 	}}
 }
 
+// spec is what a Service asks for. Users' text reaches a config only through it, as parsed values.
+type spec struct {
+	name string
+	// owner is the Service's namespace and name.
+	owner   string
+	created int64
+	// ports are those that can be served. A Service that is leaving has none.
+	ports []portSpec
+	// sources is empty if every client is allowed.
+	sources       sourceranges.Ranges
+	sticky        bool
+	healthPort    int32
+	proxyProtocol string
+
+	// badSources and badAnnotations say that those settings are unknown.
+	badSources, badAnnotations bool
+	// unhonoured are the restrictions that keep a new Service pending.
+	unhonoured         []cloud.Problem
+	problems, warnings []cloud.Problem
+}
+
+type portSpec struct {
+	number, nodePort int32
+	// secret names the Secret with which the port terminates TLS, if it does.
+	secret string
+}
+
 // ValidateService gives the program its validate command.
 func (*rack) ValidateService(service *v1.Service) ([]cloud.Finding, error) {
-	_, problems := readSpec(service, &config{})
-	return append(annotations().Read(service.Annotations).Findings(), cloud.Findings(problems, nil)...), nil
+	var s spec
+	values := annotations().Read(service.Annotations)
+	s.readFields(service, values)
+	findings := append(values.Findings(), cloud.Findings(s.problems, nil)...)
+	return append(findings, access.Unhonoured(service, s.offer(values))...), nil
 }
 
-// readSpec fills in the settings, and returns the ports that can be served. Users' text reaches a config only as parsed values.
-func readSpec(service *v1.Service, c *config) (ports []port, problems []cloud.Problem) {
-	spec := service.Spec
-	refuse := func(fix, format string, args ...any) {
-		problems = append(problems, cloud.Problem{Reason: "UnsupportedService", Cause: fmt.Sprintf(format, args...), Fix: fix})
+// parse makes no call.
+func parse(request cloud.Request) spec {
+	service := request.Service
+	s := spec{name: nameOf(service), owner: service.Namespace + "/" + service.Name, created: service.CreationTimestamp.Unix()}
+	if request.Leaving {
+		return s
 	}
-	c.Sticky, c.HealthPort = spec.SessionAffinity == v1.ServiceAffinityClientIP, spec.HealthCheckNodePort
-	if ranges, err := sourceranges.Read(service); err != nil {
-		refuse("correct them", "No port is served, because %v", err)
-		return nil, problems
-	} else if ranges.Restrict() {
-		c.Sources = ranges
+	values := annotations().Read(service.Annotations)
+	s.readFields(service, values)
+
+	refused, ignored := values.Problems()
+	s.problems, s.warnings, s.badAnnotations = append(s.problems, refused...), ignored, len(refused) > 0
+	s.proxyProtocol = annotation.Get[string](values, "proxy-protocol")
+	for _, finding := range access.Unhonoured(service, s.offer(values)) {
+		if finding.Warning {
+			s.warnings = append(s.warnings, finding.Problem)
+		} else {
+			s.unhonoured = append(s.unhonoured, finding.Problem)
+		}
 	}
-	if spec.LoadBalancerIP != "" {
-		refuse("remove the field", "spec.loadBalancerIP is not used: a Service gets the first free address of the pool")
+	return s
+}
+
+func (s *spec) readFields(service *v1.Service, values *annotation.Values) {
+	fields := service.Spec
+	s.sticky, s.healthPort = fields.SessionAffinity == v1.ServiceAffinityClientIP, fields.HealthCheckNodePort
+	ranges, err := sourceranges.Read(service)
+	if err != nil {
+		s.badSources = true
+		s.refuse("correct them", "No port is served, because %v", err)
+		return
 	}
-	for _, p := range spec.Ports {
+	if ranges.Restrict() {
+		s.sources = ranges
+	}
+	if fields.LoadBalancerIP != "" {
+		s.refuse("remove the field", "spec.loadBalancerIP is not used: a Service gets the first free address of the pool")
+	}
+	allocates := fields.AllocateLoadBalancerNodePorts == nil || *fields.AllocateLoadBalancerNodePorts
+	for _, p := range fields.Ports {
 		switch {
 		case p.Protocol != v1.ProtocolTCP && p.Protocol != "":
-			refuse("move it to a Service of another type", "Port %d is %s, and HAProxy serves only TCP", p.Port, p.Protocol)
-		case p.NodePort == 0 && spec.AllocateLoadBalancerNodePorts != nil && !*spec.AllocateLoadBalancerNodePorts:
-			refuse("remove allocateLoadBalancerNodePorts: false", "Port %d has no nodePort, so HAProxy cannot reach it", p.Port)
+			s.refuse("move it to a Service of another type", "Port %d is %s, and HAProxy serves only TCP", p.Port, p.Protocol)
+		case p.NodePort == 0 && !allocates:
+			s.refuse("remove allocateLoadBalancerNodePorts: false", "Port %d has no nodePort, so HAProxy cannot reach it", p.Port)
 		default:
-			ports = append(ports, port{Port: p.Port, NodePort: p.NodePort})
+			s.ports = append(s.ports, portSpec{p.Port, p.NodePort, annotation.Get[string](values, fmt.Sprint("tls-", p.Port))})
 		}
 	}
-	return ports, problems
 }
 
-// chooseBackends takes addresses from the Nodes, so that a line lost from the inventory removes no backend.
-func chooseBackends(request cloud.Request, stored []backend, result *cloud.Result) (chosen []backend) {
-	unused := []string{} // Nil would keep the last answer.
-	for _, node := range request.Nodes {
-		if address, usable := backendAddress(node); usable {
-			chosen = append(chosen, backend{node.Name, address, request.Drain.States[node.Name]})
-		} else {
-			unused = append(unused, node.Name)
-		}
-	}
-	for _, b := range stored {
-		if state, kept := request.Keeps(b.Node, b.State); kept {
-			chosen = append(chosen, backend{b.Node, b.Address, state})
-		}
-	}
-	slices.SortFunc(chosen, func(a, b backend) int { return strings.Compare(a.Node, b.Node) })
-	slices.Sort(unused)
-	if result.UnusedNodes, result.SkippedNodes = unused, len(unused); len(chosen) == 0 {
-		result.Warnings = append(result.Warnings, cloud.Problem{Reason: "NoUsableBackends", Cause: "No candidate Node has an InternalIP", Fix: "list the machines in inventory.yaml"})
-	} else if len(unused) > 0 {
-		result.Warnings = append(result.Warnings, cloud.Problem{
-			Reason: "BackendSkipped", Fix: "list their machines in inventory.yaml, or label them " + v1.LabelNodeExcludeBalancers + "=true",
-			Cause: fmt.Sprintf("Nodes that have no InternalIP or are another provider's are left out: %d, such as %s", len(unused), unused[0]),
-		})
-	}
-	return chosen
+func (s *spec) refuse(fix, format string, args ...any) {
+	s.problems = append(s.problems, cloud.Problem{Reason: "UnsupportedService", Cause: fmt.Sprintf(format, args...), Fix: fix})
 }
 
-func backendAddress(node *v1.Node) (address netip.Addr, usable bool) {
-	i := slices.IndexFunc(node.Status.Addresses, func(a v1.NodeAddress) bool { return a.Type == v1.NodeInternalIP })
-	if id := node.Spec.ProviderID; i < 0 || id != "" && !strings.HasPrefix(id, scheme) {
-		return address, false
-	}
-	address, err := netip.ParseAddr(node.Status.Addresses[i].Address)
-	return address, err == nil && address.Zone() == "" // An IPv6 zone is free text.
+func (s *spec) offer(values *annotation.Values) access.Offer {
+	return access.Offer{UnknownKeys: values.UnknownKeys(), Restricted: s.badSources || len(s.sources) > 0}
 }

@@ -70,6 +70,19 @@ func (r *testRack) write(name, text string) {
 	require.NoError(r.t, os.WriteFile(r.path(name), []byte(text), 0o600))
 }
 
+func (r *testRack) read(path string) string {
+	text, err := os.ReadFile(path)
+	require.NoError(r.t, err)
+	return string(text)
+}
+
+// breakReloads makes each one fail, by no fault of any Service.
+func (r *testRack) breakReloads() (end func()) {
+	base := r.read(r.path("haproxy.cfg"))
+	r.write("haproxy.cfg", "no such section\n")
+	return func() { r.write("haproxy.cfg", base) }
+}
+
 func (r *testRack) startHAProxy() {
 	_, err := exec.LookPath(r.binary)
 	require.NoError(r.t, err, "install HAProxy, or run hack/tools.sh haproxy")
@@ -175,10 +188,11 @@ func (r *testRack) unmount() (end func()) {
 	return func() { require.NoError(r.t, os.Rename(r.dir+".away", r.dir)) }
 }
 
+// files returns the Services' files, without the holds on freed addresses.
 func (r *testRack) files() []string {
 	paths, err := filepath.Glob(r.path("services/*"))
 	require.NoError(r.t, err)
-	return paths
+	return slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, holdSuffix) })
 }
 
 // countWrites counts the times that it has found the files or HAProxy changed.

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mooring-ccm/mooring/cloud"
+)
+
+// holdPeriod is how long a freed address is kept from other Services, since DNS records and clients still lead to it.
+const holdPeriod = time.Hour
+
+const holdSuffix = ".freed"
+
+// hold is a freed address's file. Its text is the namespace and name of the last owner, and its time is when that left.
+type hold struct {
+	owner string
+	until time.Time
+}
+
+func (d directory) holdPath(address netip.Addr) string { return d.path(address.String() + holdSuffix) }
+
+// holds returns those that have not ended.
+func (d directory) holds() (map[netip.Addr]hold, error) {
+	paths, err := d.list("*" + holdSuffix)
+	if err != nil {
+		return nil, err
+	}
+	holds := map[netip.Addr]hold{}
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, err
+		}
+		until := info.ModTime().Add(holdPeriod)
+		address, err := netip.ParseAddr(strings.TrimSuffix(filepath.Base(path), holdSuffix))
+		if err != nil || time.Now().After(until) {
+			continue
+		}
+		owner, err := firstLine(path)
+		if err != nil {
+			return nil, err
+		}
+		holds[address] = hold{owner, until}
+	}
+	return holds, nil
+}
+
+// chooseAddress prefers the stored one, then the one in the Service's status, then one that a Service of the
+// same name has just freed, and then the first that is free.
+func chooseAddress(request cloud.Request, s spec, o observed) (netip.Addr, error) {
+	switch {
+	case o.stored.Address.IsValid():
+		return o.stored.Address, nil
+	case o.inventoryFault != nil:
+		return netip.Addr{}, o.inventoryFault
+	case len(o.inventory.Pool) == 0 && o.inventory.Proxy.IsValid():
+		return o.inventory.Proxy, nil
+	}
+	taken := map[netip.Addr]bool{}
+	for _, other := range o.others {
+		taken[other.Address] = true
+	}
+	unused := func(address netip.Addr) bool {
+		return o.inventory.inPool(address) && !taken[address] && request.Publisher(address.String()) == nil
+	}
+	free := func(address netip.Addr) bool {
+		h, held := o.holds[address]
+		return (!held || h.owner == s.owner) && unused(address)
+	}
+	for _, ingress := range request.Service.Status.LoadBalancer.Ingress {
+		if published, _ := netip.ParseAddr(ingress.IP); free(published) {
+			return published, nil
+		}
+	}
+	held := slices.SortedFunc(maps.Keys(o.holds), netip.Addr.Compare)
+	if i := slices.IndexFunc(held, free); i >= 0 {
+		return held[i], nil
+	}
+	for _, r := range o.inventory.Pool {
+		for address := r.Addr(); r.Contains(address); address = address.Next() {
+			if free(address) {
+				return address, nil
+			}
+		}
+	}
+	return netip.Addr{}, poolFull(o, slices.DeleteFunc(held, func(address netip.Addr) bool { return !unused(address) }))
+}
+
+// poolFull is given the addresses that only their holds keep from being free.
+func poolFull(o observed, held []netip.Addr) cloud.Problem {
+	problem := cloud.Problem{
+		Reason: "AddressPoolFull", Cause: fmt.Sprintf("The pool %s has no free address", some(o.inventory.Pool)),
+		Fix: "add addresses to pool in inventory.yaml, or delete a Service",
+	}
+	if len(held) > 0 {
+		next := slices.MinFunc(held, func(a, b netip.Addr) int { return o.holds[a].until.Compare(o.holds[b].until) })
+		problem.Cause += fmt.Sprintf(". %s is held until %s, since clients of a deleted Service may still use it",
+			next, o.holds[next].until.UTC().Format(time.RFC3339))
+		problem.Fix = fmt.Sprintf("wait, add addresses to pool in inventory.yaml, or delete services/%s%s", next, holdSuffix)
+	}
+	return problem
+}
