@@ -44,11 +44,12 @@ type Waiter struct {
 type reading struct {
 	at  time.Time
 	err error
-	// serves and listed say that a port which can drain sends it new connections, or has it at all.
+	// serves and listed say that some port sends it new connections, or has it at all.
 	serves, listed bool
-	// settles is set if there is such a port, and undrainable names the others that have the Node.
-	settles     bool
-	undrainable []string
+	// settles is set if there is any port.
+	settles bool
+	// undrainable names the ports that serve it until its backend is removed, and lastOn those where it is the only one.
+	undrainable, lastOn []string
 	// leaving is what the controller wanted then. Once that changes, the reading is out of date.
 	leaving bool
 }
@@ -74,7 +75,7 @@ func (w Waiter) Wait(ctx context.Context) error {
 			return err
 		}
 		if len(obstacles) == 0 && !time.Now().Before(safeAt) {
-			w.sayExceptions(services, readings)
+			w.sayOptedOut(services)
 			return nil
 		}
 		if len(obstacles) == 0 {
@@ -179,19 +180,35 @@ func unused(candidates []*v1.Node, ports []cloud.Port) []string {
 }
 
 func (w Waiter) summarise(ports []cloud.Port, r reading) reading {
+	r.settles = len(ports) > 0
 	for _, port := range ports {
-		r.settles = r.settles || !port.Undrainable
 		for _, backend := range port.Backends {
+			if backend.Node != w.Node {
+				continue
+			}
+			r.listed = true
+			r.serves = r.serves || port.Undrainable || backend.State != cloud.Leaving
 			switch {
-			case backend.Node != w.Node:
+			case port.Undrainable && len(port.Backends) == 1:
+				r.lastOn = append(r.lastOn, port.Name)
 			case port.Undrainable:
 				r.undrainable = append(r.undrainable, port.Name)
-			default:
-				r.listed, r.serves = true, r.serves || backend.State != cloud.Leaving
 			}
 		}
 	}
 	return r
+}
+
+// whyNotDrained is for a Node that the controller wants to leave.
+func (r reading) whyNotDrained() string {
+	switch {
+	case len(r.lastOn) > 0:
+		return fmt.Sprintf("the Node is the last backend of %s, which cannot drain and is never emptied. "+
+			"Fix: add or uncordon a Node that can serve it", words.Some(r.lastOn))
+	case len(r.undrainable) > 0:
+		return fmt.Sprintf("%s cannot drain, and sends the Node traffic until the controller removes its backend", words.Some(r.undrainable))
+	}
+	return "it does not show the Node drained yet"
 }
 
 // obstacles says what is in the way, a line for each kind. With none, it is safe to go on at the time returned.
@@ -207,7 +224,7 @@ func (w Waiter) obstacles(services []controllers.Served, readings map[types.UID]
 		case last.serves && standing.Unsure:
 			kind = "the Node may have to keep serving, as " + standing.Kept
 		case !known || last.leaving != leaving || last.serves && leaving:
-			kind = "it does not show the Node drained yet"
+			kind = last.whyNotDrained()
 		case last.listed && !leaving && standing.Cause == "":
 			return nil, safeAt, fmt.Errorf("%s goes on sending it connections, as %s", name(service), cmp.Or(standing.Kept, "it is not leaving. Fix: kubectl cordon "+w.Node))
 		case last.listed && !leaving:
@@ -225,21 +242,15 @@ func (w Waiter) obstacles(services []controllers.Served, readings map[types.UID]
 	return lines, safeAt, nil
 }
 
-func (w Waiter) sayExceptions(services []controllers.Served, readings map[types.UID]reading) {
-	var ports, optedOut []string
+func (w Waiter) sayOptedOut(services []controllers.Served) {
+	var optedOut []string
 	for _, service := range services {
 		if service.Explain(w.Node).OptedOut {
 			optedOut = append(optedOut, name(service))
 		}
-		for _, port := range readings[service.Request.Service.UID].undrainable {
-			ports = append(ports, port+" of "+name(service))
-		}
 	}
 	if len(optedOut) > 0 {
 		w.Say(fmt.Sprintf("Not waited for: %s. An annotation turns draining off there, so the Node may still get connections.", words.Some(optedOut)))
-	}
-	if len(ports) > 0 {
-		w.Say(fmt.Sprintf("Not waited for: %s. Such a port cannot drain, and sends the Node traffic until its health check fails or its backend is removed.", words.Some(ports)))
 	}
 }
 

@@ -130,20 +130,47 @@ func TestServingAgainStartsTheWaitAgain(t *testing.T) {
 	require.GreaterOrEqual(t, o.seconds, 115.0)
 }
 
-func TestWhatCannotDrainIsNamedAndNotWaitedFor(t *testing.T) {
-	o := world{
-		services: 2,
-		ports: func(int, float64) ([]cloud.Port, error) {
-			return []cloud.Port{{Name: "UDP port 53", Undrainable: true, Backends: []cloud.Backend{{Node: "a"}}}}, nil
-		},
-		standing: func(service int, _ float64) controllers.NodeStanding {
-			return []controllers.NodeStanding{cordoned, {Cause: "it is cordoned", Kept: "draining is off", OptedOut: true}}[service]
-		},
-	}.wait(t)
+// withUDP has a drained TCP port beside a UDP port that has these backends.
+func withUDP(nodes ...string) []cloud.Port {
+	udp := cloud.Port{Name: "port 53/UDP", Undrainable: true}
+	for _, node := range nodes {
+		// Such a port ignores a backend's state.
+		udp.Backends = append(udp.Backends, cloud.Backend{Node: node, State: cloud.Leaving})
+	}
+	return append(port(true), udp)
+}
+
+func TestAPortThatCannotDrainIsWaitedForUntilItLosesTheNode(t *testing.T) {
+	for name, from := range map[string]int{"beside a TCP port": 0, "alone": 1} {
+		o := world{ports: func(_ int, at float64) ([]cloud.Port, error) {
+			if at < 100 {
+				return withUDP("a", "b")[from:], nil
+			}
+			return withUDP("b")[from:], nil
+		}}.wait(t)
+		require.NoError(t, o.err, name)
+		require.InDelta(t, 164, o.seconds, 4, name)
+		require.Contains(t, o.said, "shop/0: port 53/UDP cannot drain", name)
+	}
+}
+
+func TestTheLastBackendOfAPortThatCannotDrainIsNeverDrained(t *testing.T) {
+	onlyBackend := func(int, float64) ([]cloud.Port, error) { return withUDP("a")[1:], nil }
+	require.ErrorContains(t, world{ports: onlyBackend}.wait(t).err, "the last backend of port 53/UDP")
+
+	for says, standing := range map[string]controllers.NodeStanding{"it is not leaving": {}, "it has the only pod": onlyPod} {
+		o := world{ports: onlyBackend, standing: func(int, float64) controllers.NodeStanding { return standing }}.wait(t)
+		require.ErrorContains(t, o.err, says)
+	}
+}
+
+func TestAServiceThatTurnsDrainingOffIsNamedAndNotWaitedFor(t *testing.T) {
+	o := world{ports: drainedFrom(1000), standing: func(int, float64) controllers.NodeStanding {
+		return controllers.NodeStanding{Cause: "it is cordoned", Kept: "draining is off", OptedOut: true}
+	}}.wait(t)
 	require.NoError(t, o.err)
 	require.Zero(t, o.seconds)
-	require.Contains(t, o.said, "Not waited for: UDP port 53 of shop/0")
-	require.Contains(t, o.said, "Not waited for: shop/1")
+	require.Contains(t, o.said, "Not waited for: shop/0")
 }
 
 func TestAnotherInstallationsServicesAreNotTakenForDrained(t *testing.T) {
