@@ -33,7 +33,7 @@ type Description struct {
 
 // Port is one port of a load balancer.
 type Port struct {
-	// Name is such as "port 443".
+	// Name is such as "port 443" or "port 53/UDP".
 	Name string `json:"name"`
 	// Summary gives its protocol and health check in a few words.
 	Summary string `json:"summary,omitempty"`

@@ -32,6 +32,8 @@ type Description struct {
 	ReadyEndpoints *int `json:"readyEndpoints,omitempty"`
 	// LoadBalancer is nil if there is none, or the provider cannot show it.
 	LoadBalancer *cloud.Description `json:"loadBalancer,omitempty"`
+	// Access says who can reach each port, and by which way.
+	Access []Access `json:"access"`
 	// Certificates maps each TLS Secret to the end of its validity.
 	Certificates map[string]time.Time `json:"certificates,omitempty"`
 	// Candidates are the Nodes that the provider is offered. LeftOut and Leaving give a reason by Node name.
@@ -52,7 +54,7 @@ func NewDescription(used Installation, service *v1.Service, plans []controllers.
 	diagnosis.AddPlans(plans, []*v1.Service{service})
 	d := &Description{
 		Installation: used, Addresses: []string{}, Candidates: []string{}, LeftOut: map[string]string{}, Leaving: map[string]string{},
-		Findings: diagnosis.Findings, service: service,
+		Access: waysIn(service, nil), Findings: diagnosis.Findings, service: service,
 	}
 	d.ServiceRow = cmp.Or(append(diagnosis.Services, ServiceRow{Name: service.Namespace + "/" + service.Name, State: "unknown"})...)
 	for _, ingress := range service.Status.LoadBalancer.Ingress {
@@ -86,7 +88,11 @@ func (d *Description) AddBalancer(balancer *cloud.Description, err error) {
 	if err != nil {
 		d.Findings.add(Error, "Service "+d.Name, cloud.AsProblem(err, "CloudCallFailed"))
 	}
+	if d.absent {
+		d.Access = waysIn(d.service, &cloud.Description{})
+	}
 	if balancer != nil {
+		d.Access = waysIn(d.service, balancer)
 		maps.Copy(d.LeftOut, balancer.LeftOut)
 	}
 }
@@ -150,6 +156,7 @@ func (d *Description) Print(to Printer) {
 	for _, secret := range slices.Sorted(maps.Keys(d.Certificates)) {
 		fact("Certificate:", "Secret "+secret+", "+describeExpiry(d.Certificates[secret]))
 	}
+	fact("Open Nodes:", openNodes(d.service)...)
 	fact("Leaving:", byReason(d.Leaving)...)
 	fact("Left out:", byReason(d.LeftOut)...)
 	var pending []string
@@ -158,6 +165,7 @@ func (d *Description) Print(to Printer) {
 	}
 	fact("Pending:", words.Some(pending))
 	to.line(plain, "")
+	to.table(accessTable(d.Access))
 	if d.LoadBalancer != nil {
 		to.table(backendTable(d.LoadBalancer.Ports))
 	}

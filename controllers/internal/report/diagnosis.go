@@ -123,6 +123,7 @@ func (d *Diagnosis) AddPlans(plans []controllers.Planned, services []*v1.Service
 		if isService || !slices.ContainsFunc(d.Findings, func(f Finding) bool { return slices.Contains(f.Objects, planned.Object) }) {
 			d.Findings.addPlanned(planned)
 		}
+		d.Findings.addWidening(planned)
 		if isService {
 			row := ServiceRow{Name: name, State: "in sync", Health: health(planned.Health, statuses[name].Conditions)}
 			if shown := statuses[name].LoadBalancer.Ingress; len(shown) > 0 {

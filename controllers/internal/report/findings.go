@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
@@ -37,6 +38,16 @@ type Finding struct {
 	cloud.Problem
 }
 
+const accessWidened = "AccessWidened"
+
+// subject names the objects. A change in who can reach a port names them all, since each needs its own decision.
+func (f Finding) subject() string {
+	if f.Reason == accessWidened || f.Reason == access.NotServed {
+		return strings.Join(f.Objects, ", ")
+	}
+	return words.Some(f.Objects)
+}
+
 // findings keeps each problem once, however many objects share it, with the most severe first.
 type findings []Finding
 
@@ -60,6 +71,19 @@ func (f *findings) add(severity Severity, object string, problems ...cloud.Probl
 func (f *findings) addPlanned(planned controllers.Planned) {
 	f.add(Error, planned.Object, planned.Problems...)
 	f.add(Warning, planned.Object, planned.Warnings...)
+}
+
+// addWidening gives each change that lets more clients in a finding, so that --fail-on=warning stops at it.
+func (f *findings) addWidening(planned controllers.Planned) {
+	for _, change := range planned.Changes {
+		if change.Widens != "" {
+			f.add(Warning, planned.Object, cloud.Problem{
+				Reason: accessWidened,
+				Cause:  fmt.Sprintf("More clients get in when the controller goes on to %s %s: %s", change.Action, change.Target, change.Widens),
+				Fix:    "if that is not meant, put back the source ranges, the annotation or the flag that kept them out",
+			})
+		}
+	}
 }
 
 func (f findings) worst() Severity {
@@ -90,7 +114,7 @@ func (f findings) String() string {
 func (p Printer) findings(all findings) {
 	for _, finding := range all {
 		c := [...]colour{Info: plain, Warning: yellow, Error: red}[finding.Severity]
-		p.line(c, "! [%s] %s", finding.Severity, strings.TrimSuffix(finding.Reason+": "+words.Some(finding.Objects), ": "))
+		p.line(c, "! [%s] %s", finding.Severity, strings.TrimSuffix(finding.Reason+": "+finding.subject(), ": "))
 		p.line(plain, "    %s.", strings.TrimSuffix(finding.Cause, "."))
 		if finding.Fix != "" {
 			p.line(plain, "    Fix: %s", finding.Fix)

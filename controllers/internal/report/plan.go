@@ -43,6 +43,7 @@ func NewPlan(used Installation, plans []controllers.Planned) Plan {
 	unchanged := map[string][]string{}
 	for _, planned := range plans {
 		plan.Findings.addPlanned(planned)
+		plan.Findings.addWidening(planned)
 		if len(planned.Changes) == 0 {
 			for _, note := range planned.Notes {
 				unchanged[note] = append(unchanged[note], planned.Object)
@@ -134,6 +135,9 @@ func (p Plan) Print(to Printer) {
 			if change.Disruption != "" {
 				disruptive++
 				to.line(red, "    ! drops traffic: %s", change.Disruption)
+			}
+			if change.Widens != "" {
+				to.line(yellow, "    ! widens access: %s", change.Widens)
 			}
 		}
 		for _, note := range object.Notes {
