@@ -58,6 +58,8 @@ type Cloud struct {
 	// Restricts reports whether a Service admits only some clients, so that its nodePorts must not admit others.
 	// The record is the provider's own, as in a Request. It makes no call.
 	Restricts func(service *v1.Service, record string) bool
+	// Leftovers looks after the load balancers that no Service uses.
+	Leftovers func(ctx context.Context, request LeftoverRequest) (LeftoverResult, error)
 	// DriftPeriod is how often every load balancer is read afresh. Zero means never.
 	DriftPeriod time.Duration
 	// Describer and Pricer add what only the provider knows to the commands.

@@ -104,8 +104,8 @@ func TestPlanSaysWhatTheControllerThenDoes(t *testing.T) {
 
 	output := i.run(1, "plan")
 	requireAll(t, output, "Node lost\n", "- DELETE the Node", "initialise it as "+fresh.ProviderID(), "Service default/added\n  + create NodeBalancer ccm-",
-		"~ update NodeBalancer "+strconv.Itoa(old.ID), "- DELETE port 8080", "algorithm has no effect: use default-algorithm", "SourceRangesNotEnforced",
-		"1 to create", "2 to delete")
+		"~ update NodeBalancer "+strconv.Itoa(old.ID), "- DELETE port 8080", "algorithm has no effect: use default-algorithm", "enforce-source-ranges=false",
+		"3 to create", "2 to delete")
 	var plan struct {
 		Objects []struct {
 			Object  string

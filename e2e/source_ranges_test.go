@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 	h "github.com/mooring-ccm/mooring/e2e/internal/harness"
 )
@@ -31,17 +32,25 @@ func TestSourceRangesAreEnforcedOrTheServiceIsNotExposed(t *testing.T) {
 	assert.False(t, e.Admits(nb, "TCP", strangerIP, 80))
 
 	e.UpdateService(web, h.Ports(443), h.AlsoUDP(53))
+	e.WaitWarning(web, "PortNotServed", "53/udp", "public-ports=53/udp")
+	nb, _ = e.Sim.NodeBalancer(nb.ID)
+	assert.False(t, nb.Reachable("UDP", strangerIP, 53))
+	e.UpdateService(web, func(service *corev1.Service) {
+		service.Annotations = map[string]string{access.PublicPortsAnnotation: "53/udp"}
+	})
+	e.WaitCondition(web, h.InSync, true)
 	nb = e.WaitBackends(web, worker.PrivateIPv4)
-	e.WaitWarning(web, "UDPNotFiltered", "53", "Fix:")
-	nb = e.WaitNodeBalancer(web)
+	assert.True(t, nb.Reachable("UDP", strangerIP, 53))
 	assert.Equal(t, []bool{true, false, false}, []bool{e.Admits(nb, "TCP", officeIP, 443), e.Admits(nb, "TCP", strangerIP, 443), e.Admits(nb, "TCP", officeIP, 80)})
 
 	acl := func(ipv4 string) h.ServiceOption {
 		return h.Annotated("firewall-acl", `{"allowList": {"ipv6": ["2001:DB8::/128"], "ipv4": [`+ipv4+`]}}`)
 	}
 	e.UpdateService(web, acl(`"192.0.2.10", "203.0.113.0/24"`))
-	e.WaitWarning(web, "SourceRangesNotEnforced", "firewall-acl")
-	assert.Equal(t, []bool{true, true, false}, []bool{e.Admits(nb, "TCP", strangerIP, 443), e.Admits(nb, "TCP", "2001:db8::", 443), e.Admits(nb, "TCP", officeIP, 443)})
+	e.Until("the ACL narrows the ranges", func() bool { return !e.Admits(nb, "TCP", officeIP, 443) })
+	assert.Equal(t, []bool{true, false}, []bool{e.Admits(nb, "TCP", "192.0.2.10", 443), e.Admits(nb, "TCP", strangerIP, 443)})
+	e.UpdateService(web, h.SourceRanges())
+	e.Until("the ACL alone decides", func() bool { return e.Admits(nb, "TCP", strangerIP, 443) && e.Admits(nb, "TCP", "2001:db8::", 443) })
 	e.UpdateService(web, acl(`"192.0.2.10"`))
 	e.Until("the ACL shrinks", func() bool { return !e.Admits(nb, "TCP", strangerIP, 443) })
 

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 	h "github.com/mooring-ccm/mooring/e2e/internal/harness"
 	"github.com/mooring-ccm/mooring/internal/testcert"
@@ -29,7 +30,8 @@ func TestTakeoverFromLinodesControllerChangesNoTraffic(t *testing.T) {
 	}, one, two)
 	e.Sim.MustDo("PUT", fmt.Sprint("/nodebalancers/", renamed.ID), `{"label": "shop-front", "tags": ["kubernetes", "billing"]}`)
 	proxied := e.AddService("proxied", h.AlsoUDP(53), h.Annotated("port-80", `{"proxy-protocol": "v2"}`), h.SourceRanges(officeRange),
-		func(service *corev1.Service) {
+		h.Annotated("enforce-source-ranges", "false"), func(service *corev1.Service) {
+			service.Annotations[access.PublicPortsAnnotation] = "53/udp"
 			service.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
 		})
 	e.LeftByLinodesController(proxied, 0, map[int32]map[string]any{
@@ -55,7 +57,7 @@ func TestTakeoverFromLinodesControllerChangesNoTraffic(t *testing.T) {
 	assert.EqualExportedValues(t, before, e.Sim.NodeBalancers())
 	assert.Equal(t, rules, e.Sim.Firewalls()[0].Rules)
 	assert.Equal(t, map[string]int{"PUT /nodebalancers/{id}": 2, "PUT /networking/firewalls/{id}": 1}, e.Sim.CountByOperation(anyWrite), "only tags")
-	e.WaitWarning(proxied, "SourceRangesNotEnforced", "enforce-source-ranges=true")
+	e.WaitWarning(proxied, "SourceRangesNotEnforced", "enforce-source-ranges is false")
 
 	e.Sim.ResetLog()
 	patches := len(e.Audit().On("services").Writes())
@@ -64,7 +66,7 @@ func TestTakeoverFromLinodesControllerChangesNoTraffic(t *testing.T) {
 	assert.Empty(t, e.Sim.Requests(anyWrite))
 	assert.Len(t, e.Audit().On("services").Writes(), patches)
 
-	e.UpdateService(proxied, h.Annotated("enforce-source-ranges", "true"), h.Annotated("ip-mode", "auto"))
+	e.UpdateService(proxied, h.Annotated("enforce-source-ranges", ""), h.Annotated("ip-mode", "auto"))
 	e.Until("ipMode is Proxy", func() bool { return *e.WaitIngress(proxied).IPMode == corev1.LoadBalancerIPModeProxy })
 	guarded := e.WaitNodeBalancer(proxied)
 	assert.False(t, e.Admits(guarded, "TCP", strangerIP, 80))

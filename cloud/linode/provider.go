@@ -60,6 +60,7 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 		LoadBalancers:   manager,
 		Describer:       manager,
 		Pricer:          manager,
+		Leftovers:       manager.Leftovers,
 		Restricts:       manager.Restricts,
 		Examiner:        examine.Examiner{Cluster: cluster, InVPC: selection.Configured(), Defaults: balancers.Defaults, Client: client, Balancers: manager, Firewalls: firewalls},
 		NodeFirewall:    firewalls,

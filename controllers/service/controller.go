@@ -138,7 +138,7 @@ func (c *controller) run(ctx context.Context) error {
 	var loops sync.WaitGroup
 	loops.Go(runUpstream)
 	loops.Go(func() { c.nodes.debounce(ctx, c.nodesChanged) })
-	loops.Go(func() { c.countLeftovers(ctx) })
+	loops.Go(func() { c.watchLeftovers(ctx) })
 	c.scheduler.Run(ctx, c.work)
 	loops.Wait()
 	return nil

@@ -35,7 +35,7 @@ func (o *options) plan(ctx context.Context, env controllers.Environment) ([]cont
 			env.Query.Progress(fmt.Sprintf("Read %d of %d Services", done.Add(1), len(states)))
 		}
 	})
-	return plans, ctx.Err()
+	return append(plans, c.planLeftovers(ctx)...), ctx.Err()
 }
 
 // plan adds what would change on the Service itself to the provider's plan. It is one among so many.

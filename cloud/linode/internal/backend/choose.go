@@ -40,6 +40,8 @@ type Backend struct {
 	Refused, Departing bool
 	// Unsafe marks an address that may be another machine's, and so gets no traffic. One that is also Gone stays only on a port that has no other.
 	Unsafe, Gone bool
+	// NotReady and PoweredOff matter to a port that has no health check.
+	NotReady, PoweredOff bool
 }
 
 // Verdict is what is known of one Node: a usable address, or a fault.
@@ -47,13 +49,13 @@ type Verdict struct {
 	Node  string
 	Addr  netip.Addr
 	Fault Fault
-	// Doubt marks a fault that is no positive fact, and so removes no backend.
-	Doubt bool
+	// Doubt marks a fault that is no positive fact, and so removes no backend. Failed marks one that comes from a failed call.
+	Doubt, Failed bool
 	// Confirmed is set when the Node's Linode is listed with the address, and Gone when it is proved deleted.
 	Confirmed, Gone bool
 	// Departing is set for a Node that is no candidate any more, and Deleted if it no longer exists.
-	Departing, Deleted bool
-	NotReady           bool
+	Departing, Deleted   bool
+	NotReady, PoweredOff bool
 	// Reported holds the Node's own addresses, by which its backend is known where its Linode does not tell.
 	Reported []netip.Addr
 }
@@ -86,7 +88,7 @@ func Choose(candidates Candidates, departing []Verdict, drain cloud.Drain, curre
 		return !slices.ContainsFunc(current, func(b Backend) bool { return b.Addr == addr })
 	}
 	for _, verdict := range verdicts {
-		b := Backend{Label: Label(verdict.Node), State: drain.States[verdict.Node]}
+		b := Backend{Label: Label(verdict.Node), State: drain.States[verdict.Node], NotReady: verdict.NotReady, PoweredOff: verdict.PoweredOff}
 		switch refusal, kept := candidates.Refused[verdict.Addr], verdict.keeps(current); {
 		case verdict.Departing:
 		case verdict.NotReady && b.State == cloud.Standby && verdict.Addr.IsValid() && isNew(verdict.Addr):
@@ -110,7 +112,10 @@ func Choose(candidates Candidates, departing []Verdict, drain cloud.Drain, curre
 	for _, verdict := range verdicts {
 		if verdict.Departing || verdict.Gone {
 			gone := !verdict.Addr.IsValid() && !verdict.Doubt
-			add(Backend{Label: Label(verdict.Node), State: drain.States[verdict.Node], Departing: true, Unsafe: gone || verdict.Deleted && !verdict.Confirmed, Gone: gone}, verdict.keeps(current)...)
+			add(Backend{
+				Label: Label(verdict.Node), State: drain.States[verdict.Node], NotReady: verdict.NotReady, PoweredOff: verdict.PoweredOff,
+				Departing: true, Unsafe: gone || verdict.Deleted && !verdict.Confirmed, Gone: gone,
+			}, verdict.keeps(current)...)
 		}
 	}
 	if drain.KeepUnknown {

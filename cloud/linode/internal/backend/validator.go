@@ -45,7 +45,7 @@ func (v Validator) Verdicts(ctx context.Context, nodes []*v1.Node, path Path) []
 			verdicts[i] = failed(path.Err, "its subnet cannot be read")
 		case linode != nil:
 			verdicts[i] = v.byLinode(ctx, node, linode, path)
-			verdicts[i].Confirmed = v.proofs.note(node) && verdicts[i].Confirmed
+			verdicts[i].Confirmed, verdicts[i].PoweredOff = v.proofs.note(node) && verdicts[i].Confirmed, linode.PoweredOff
 		case err == nil && v.proofs.gone(ctx, node, api.Is(lookupErr, api.NotFound)):
 			verdicts[i] = Verdict{Gone: true, Fault: Fault{"its Linode has been deleted", "delete the Node, so that any new machine registers afresh"}}
 		case lookupErr == nil && !listing.Restricted && !listing.Filtered:
@@ -182,5 +182,5 @@ func doubt(fault Fault) Verdict { return Verdict{Fault: fault, Doubt: true} }
 
 func failed(err error, what string) Verdict {
 	problem := api.Explain(err, "%s", what)
-	return doubt(Fault{problem.Cause, cmp.Or(problem.Fix, "it is retried")})
+	return Verdict{Fault: Fault{problem.Cause, cmp.Or(problem.Fix, "it is retried")}, Doubt: true, Failed: true}
 }

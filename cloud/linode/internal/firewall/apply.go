@@ -53,7 +53,8 @@ func (k Keeper) Apply(ctx context.Context, s State, balancer int, c Change, jour
 	if journal.UserFirewall = k.ID; k.ID == 0 && k.ACL == nil {
 		journal.DefaultFirewall = 0
 	}
-	return State{Attached: c.firewall, attachedRead: true}, nil
+	// One whose rules have not been seen is read from the NodeBalancer.
+	return State{Attached: c.firewall, attachedRead: c.firewall == nil || c.firewall.Status != ""}, nil
 }
 
 // ForCreate returns the firewall that a new NodeBalancer is to name, and the state once it exists.
@@ -63,7 +64,7 @@ func (a Access) ForCreate(s State) (id int, created State) {
 	case a.ACL != nil:
 		return s.Spare.ID, State{Attached: s.Spare, attachedRead: true}
 	case a.ID != 0:
-		return a.ID, State{Attached: &Firewall{Firewall: linodego.Firewall{ID: a.ID}}, attachedRead: true}
+		return a.ID, State{Attached: s.Named(a.ID), attachedRead: s.Named(a.ID) != nil}
 	}
 	return 0, State{}
 }
@@ -75,7 +76,7 @@ func (a Access) Note(s State, r *ownership.Record) {
 		r.UserFirewall = a.ID
 	case a.Manages(s.Attached, *r) && a.tagged(s.Attached):
 		r.Firewall, r.UserFirewall = true, 0
-	case s.Attached == nil && s.attachedRead:
+	case s.Attached == nil && s.attachedRead && a.ID != r.UserFirewall:
 		r.UserFirewall = 0
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/mooring-ccm/mooring/internal/address"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
@@ -42,16 +41,9 @@ func (a Access) shutsOut(attached *Firewall) string {
 	case a.ID != 0 || a.ACL == nil:
 		return ""
 	}
-	before := ACL{Deny: true}
-	if attached != nil && attached.enabled() {
-		before.Deny = attached.Rules.InboundPolicy != drop
-		for _, rule := range attached.Rules.Inbound {
-			for _, source := range slices.Concat(rule.Addresses.IPv4, rule.Addresses.IPv6) {
-				if prefix, err := address.ParseRange(source); err == nil && (rule.Action == drop) == before.Deny {
-					before.Sources = append(before.Sources, prefix)
-				}
-			}
-		}
+	before := &ACL{Deny: true}
+	if attached.InForce() {
+		before = attached.ACL()
 	}
 	var shut []string
 	switch {

@@ -9,6 +9,7 @@ import (
 	"github.com/linode/linodego/v2"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 )
@@ -27,20 +28,40 @@ type State struct {
 	// Default is the ID of the account's default firewall.
 	Default                              int
 	attachedRead, spareRead, defaultRead bool
-	// named is the ID in firewall-id as last checked, and namedIsManaged is set if that firewall is managed for something else.
-	named          int
+	// named is the ID in firewall-id as last checked, and namedFirewall is nil if the token does not show it.
+	named         int
+	namedFirewall *Firewall
+	// namedIsManaged is set if that firewall is managed for something else.
 	namedIsManaged bool
 	// labelTaken is set when the Service's first firewall guards a NodeBalancer that it has left.
 	labelTaken bool
+}
+
+// Named returns the firewall that firewall-id names, or nil if it has not been seen.
+func (s State) Named(id int) *Firewall {
+	switch {
+	case s.Attached != nil && s.Attached.ID == id:
+		return s.Attached
+	case s.named == id:
+		return s.namedFirewall
+	}
+	return nil
+}
+
+// NamesManaged reports whether firewall-id names one that is managed for something else, and is not attached already.
+func (s State) NamesManaged(id int) bool {
+	return id == s.named && s.namedIsManaged && (s.Attached == nil || s.Attached.ID != id)
 }
 
 // Access is what a Service asks for: the user's firewall by ID, a managed one with an ACL, or neither.
 type Access struct {
 	Owner  types.UID
 	Prefix string
-	ID     int
-	ACL    *ACL
-	Tags   []string
+	// LabelTakenBy is the record's.
+	LabelTakenBy int
+	ID           int
+	ACL          *ACL
+	Tags         []string
 }
 
 // Manages reports whether the firewall may be edited and deleted. One that firewall-id names, or named, never may,
@@ -56,14 +77,33 @@ func (a Access) ours(f *Firewall, r ownership.Record) bool {
 
 func (a Access) tagged(f *Firewall) bool { return ownership.Owns(a.Owner, f.Tags) }
 
-func (a Access) label() string { return Label(ownership.Label(a.Prefix, a.Owner)) }
+// Owned returns the attached firewall if it is managed for this Service and has its tag, or else nil.
+func (a Access) Owned(s State, r ownership.Record) *Firewall {
+	if a.Manages(s.Attached, r) && a.tagged(s.Attached) {
+		return s.Attached
+	}
+	return nil
+}
+
+// Admissions says whom the firewall that is asked for admits.
+func (a Access) Admissions(s State) func(access.Port) Admission {
+	if a.ID != 0 {
+		return s.Named(a.ID).Admissions()
+	}
+	listed := Admission{Clients: a.ACL.Clients(), Open: !a.ACL.Restricts()}
+	return func(access.Port) Admission { return listed }
+}
+
+func (a Access) label() string {
+	return Label(ownership.LabelBeside(a.Prefix, a.Owner, a.LabelTakenBy))
+}
 
 // Keeper reads and writes one Service's firewalls.
 type Keeper struct {
 	Access
 	Client *api.Client
 	// List, as of Batch, may stand in for a read of the attached firewall, unless Batch is zero.
-	List  *api.Shared[[]linodego.Firewall]
+	List  *api.Shared[Listing]
 	Batch time.Time
 }
 
@@ -88,7 +128,7 @@ func (k Keeper) Observe(ctx context.Context, s State, balancer int, inherited bo
 		s.defaultRead = true
 	}
 	if k.ID != 0 && s.named != k.ID && (s.Attached == nil || s.Attached.ID != k.ID) {
-		if s.namedIsManaged, err = k.managedForAnother(ctx, balancer); err != nil {
+		if s.namedFirewall, s.namedIsManaged, err = k.readNamed(ctx, balancer); err != nil {
 			return s, api.Explain(err, "Firewall %d cannot be read", k.ID)
 		}
 		s.named = k.ID
@@ -104,15 +144,24 @@ func (k Keeper) Observe(ctx context.Context, s State, balancer int, inherited bo
 	return s, err
 }
 
-// managedForAnother reports whether firewall-id names a firewall that is managed for the Nodes or for another NodeBalancer, even a preserved one.
-func (k Keeper) managedForAnother(ctx context.Context, balancer int) (bool, error) {
+// readNamed returns the firewall that firewall-id names, or nil if the token does not show it.
+func (k Keeper) readNamed(ctx context.Context, balancer int) (_ *Firewall, managedForAnother bool, err error) {
 	named, err := k.Client.FirewallByID(ctx, k.ID)
-	switch {
-	case api.Is(err, api.NotFound, api.Forbidden, api.ScopeMissing):
+	if api.Is(err, api.NotFound, api.Forbidden, api.ScopeMissing) {
 		// One that the token may not read cannot be attached either, or is not managed by it.
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	managedForAnother, err = k.managedForAnother(ctx, *named, balancer)
+	return &Firewall{Firewall: *named}, managedForAnother, err
+}
+
+// managedForAnother reports whether a firewall is managed for the Nodes or for another NodeBalancer, even a preserved one.
+func (k Keeper) managedForAnother(ctx context.Context, named linodego.Firewall, balancer int) (bool, error) {
+	switch {
+	case ownership.Owns(k.Owner, named.Tags):
 		return false, nil
-	case err != nil || ownership.Owns(k.Owner, named.Tags):
-		return false, err
 	case len(ownership.Owners(named.Tags)) > 0, slices.ContainsFunc(named.Tags, func(tag string) bool { return strings.HasPrefix(strings.ToLower(tag), ownership.NodesPrefix) }):
 		return true, nil
 	case named.Label == k.label() || !LooksGenerated(named.Label, named.Rules):
@@ -126,13 +175,8 @@ func (k Keeper) managedForAnother(ctx context.Context, balancer int) (bool, erro
 func (k Keeper) Attached(ctx context.Context, balancer int) (_ *Firewall, err error) {
 	var attached []linodego.Firewall
 	if !k.Batch.IsZero() {
-		all, _ := k.List.Since(ctx, k.Batch)
-		if i := slices.IndexFunc(all, func(raw linodego.Firewall) bool {
-			return slices.ContainsFunc(raw.Entities, func(entity linodego.FirewallDeviceEntity) bool {
-				return entity.Type == linodego.FirewallDeviceNodeBalancer && entity.ID == balancer
-			})
-		}); i >= 0 {
-			attached = []linodego.Firewall{all[i]}
+		if listing, _ := k.List.Since(ctx, k.Batch); listing.byBalancer[balancer] != nil {
+			attached = []linodego.Firewall{*listing.byBalancer[balancer]}
 		}
 	}
 	if len(attached) == 0 {
@@ -143,7 +187,9 @@ func (k Keeper) Attached(ctx context.Context, balancer int) (_ *Firewall, err er
 	if attached = slices.DeleteFunc(attached, IsDeleted); len(attached) == 0 {
 		return nil, nil
 	}
-	f := &Firewall{Firewall: attached[0]}
+	// A disabled firewall may stay attached beside the one that filters.
+	filtering := slices.IndexFunc(attached, func(raw linodego.Firewall) bool { return raw.Status == linodego.FirewallEnabled })
+	f := &Firewall{Firewall: attached[max(filtering, 0)]}
 	f.generated = k.tagged(f) || f.Label == k.label()
 	if !f.generated && f.ID != k.ID && (len(ownership.Owners(f.Tags)) > 0 || LooksGenerated(f.Label, f.Rules)) {
 		_, others, err := k.devices(ctx, f.ID, balancer)

@@ -59,7 +59,7 @@ func (a Access) Plan(s State, balancer int, ports Ports, r ownership.Record) (pl
 	if a.Manages(attached, r) {
 		managed = attached
 	}
-	if a.ID == s.named && s.namedIsManaged && (attached == nil || attached.ID != a.ID) {
+	if s.NamesManaged(a.ID) {
 		return Plan{Conflict: &cloud.Problem{
 			Reason: "FirewallConflict",
 			Cause:  fmt.Sprintf("firewall-id names firewall %d, which is managed for another Service or for the Nodes, so it is not attached and no port is opened", a.ID),
@@ -76,7 +76,7 @@ func (a Access) Plan(s State, balancer int, ports Ports, r ownership.Record) (pl
 		if attached.ID != s.Default {
 			plan.Conflict = &cloud.Problem{
 				Reason: "FirewallConflict",
-				Cause: fmt.Sprintf("The source ranges are not enforced, and no port is opened: NodeBalancer %d has firewall %d (%s), which is not this controller's to edit",
+				Cause: fmt.Sprintf("The source ranges cannot be enforced, and no port is opened: NodeBalancer %d has firewall %d (%s), which is not this controller's to edit",
 					balancer, attached.ID, attached.Label),
 				Fix: fmt.Sprintf("detach it, or put the ranges in it and set the firewall-id annotation to %d", attached.ID),
 			}
@@ -94,7 +94,7 @@ func (a Access) Plan(s State, balancer int, ports Ports, r ownership.Record) (pl
 	target, guarding := managed, &final
 	switch inForce := managed != nil && managed == attached && managed.enabled(); {
 	case a.ID != 0:
-		target, guarding, plan.CloseFirst = &Firewall{Firewall: linodego.Firewall{ID: a.ID}}, nil, attached != nil && attached.ID != a.ID
+		target, guarding, plan.CloseFirst = cmp.Or(s.Named(a.ID), &Firewall{Firewall: linodego.Firewall{ID: a.ID}}), nil, attached != nil && attached.ID != a.ID
 	case a.ACL == nil && !(inForce && ports.Opening && len(ports.Closing) > 0):
 		guarding = nil
 	case len(ports.Closing) == 0:

@@ -147,17 +147,12 @@ func normalPorts(list string) string {
 // portsOf returns nil for a list that is empty, which covers every port, or that cannot be read.
 func portsOf(list string) (ports []int) {
 	for piece := range strings.SplitSeq(list, ",") {
-		from, to, isRange := strings.Cut(piece, "-")
-		if !isRange {
-			to = from
-		}
-		first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 16)
-		last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 16)
-		if firstErr != nil || lastErr != nil {
+		first, last, ok := parsePortSpan(piece)
+		if !ok {
 			return nil
 		}
 		for port := first; port <= last; port++ {
-			ports = append(ports, int(port))
+			ports = append(ports, port)
 		}
 	}
 	return ports

@@ -25,6 +25,29 @@ type writer struct {
 	pool      *backend.Pool
 	firewalls firewall.Keeper
 	journal   *ownership.Journal
+	fence     *fence
+}
+
+// applyInTurn makes one change while the NodeBalancer is the Service's, and notes if its outcome is unknown.
+func (w writer) applyInTurn(ctx context.Context, o observed, d desired, c change) (_ observed, part []cloud.Change, err error) {
+	err = w.fence.write(ctx, o.Summary, c.ownerTrusted(o), c.stage == claim, func() error {
+		o, part, err = w.apply(ctx, o, d, c)
+		return err
+	})
+	// A create is looked for by its label. The former owner of a NodeBalancer may have a write under way in another cluster.
+	creates := c.kind == createBalancer || c.firewall.Kind == firewall.Create
+	if _, called := errors.AsType[*api.Error](err); called && !api.Answered(err) && !creates || c.stage == claim && d.takesOver && err == nil {
+		w.journal.OutcomeUnknown = time.Now().UTC().Truncate(time.Second)
+	}
+	return o, part, err
+}
+
+func (c change) ownerTrusted(o observed) time.Duration {
+	existing, _ := o.port(c.port.PortKey)
+	if len(existing.members) > 0 && existing.members[0].port == c.port.NodePort {
+		return ownerTrustedForBackends
+	}
+	return ownerTrusted
 }
 
 // apply makes one change, and returns the NodeBalancer as the replies show it. With an error, it returns the part that was made.
@@ -38,7 +61,7 @@ func (w writer) apply(ctx context.Context, o observed, d desired, c change) (_ o
 		o, err = w.rename(ctx, o, d.name)
 	case changeFirewall:
 		o.firewall, err = w.firewalls.Apply(ctx, o.firewall, o.ID, c.firewall, w.journal)
-		o.stale.firewall = o.stale.firewall || err != nil
+		o.stale.firewall, o.firewallAt = o.stale.firewall || err != nil, time.Now()
 	case deletePort:
 		old, _ := o.port(c.port.PortKey)
 		if err = api.Deleted(w.client.DeletePort(ctx, o.ID, old.id)); err == nil {
@@ -112,7 +135,10 @@ func (w writer) writePort(ctx context.Context, o observed, d desired, c change) 
 	if c.kind == createPort {
 		// The API ignores backends that are sent with a new port.
 		if fill, differs := diffPort(o, c.port, d); differs {
-			if o, _, err = w.writePort(ctx, o, d, fill); err != nil {
+			if err = w.fence.confirm(ctx, o.Summary, ownerTrusted); err == nil {
+				o, _, err = w.writePort(ctx, o, d, fill)
+			}
+			if err != nil {
 				return o, []cloud.Change{{Action: c.Action, Target: c.Target}}, err
 			}
 		}
@@ -127,6 +153,9 @@ func (w writer) editMembers(ctx context.Context, o observed, d desired, c change
 	p, _ := o.port(c.port.PortKey)
 	p.members = append(make([]member, 0, len(p.members)+len(c.add)), p.members...)
 	for _, m := range c.add {
+		if err := w.fence.confirm(ctx, o.Summary, c.ownerTrusted(o)); err != nil {
+			return o.with(p), err
+		}
 		created, err := w.client.CreateBackend(ctx, o.ID, p.id, memberOptions(m, d))
 		if w.noteRefusals(err, d, func(int, int) []member { return []member{m} }) {
 			err = &errReplan{}

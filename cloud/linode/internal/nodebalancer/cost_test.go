@@ -57,13 +57,13 @@ func TestOnlyWhatCostsCallsWaits(t *testing.T) {
 			assert.Zero(t, w.add(annotations...).sync(problem).RetryAfter, problem)
 		}
 		w.add("firewall-acl", allowOffice).sync()
-		w.add("firewall-acl", denyOffice).showing(w.addBalancer("by-hand", w.addFirewall("office"))).sync("FirewallConflict")
+		w.add("firewall-acl", denyOffice).showing(w.addBalancer("by-hand", w.addFirewall("office"))).sync("FirewallConflict", notServed)
 		time.Sleep(time.Minute)
 		w.sim.ResetLog()
 		for _, s := range w.services {
 			s.plan(fromMemory)
 		}
-		assert.Equal(t, map[string]int{"GET /nodebalancers": 1}, w.sim.CountByOperation(balancerCalls))
+		assert.Equal(t, map[string]int{"GET /nodebalancers": 1, "GET /networking/firewalls": 1}, w.sim.CountByOperation(balancerCalls))
 
 		w.sim.SetQuirks(linodetest.Quirks{NodeBalancerLimit: 1})
 		s := w.add()

@@ -44,7 +44,8 @@ func (w writer) create(ctx context.Context, o observed, d desired, c change) (ob
 		o.stale.firewall = o.stale.firewall || api.Blames(err, "firewall_id")
 		return o, w.learnFrom(err, d, c)
 	}
-	o = observed{Summary: created, firewall: guarded, seenBy: w.journal.User, readAt: time.Now(), fresh: parts{summary: true, firewall: true}}
+	o = observed{Summary: created, firewall: guarded, seenBy: w.journal.User, readAt: time.Now(), firewallAt: time.Now(), fresh: parts{summary: true, firewall: true}}
+	w.fence.noteRead(time.Now())
 	w.journal.Settle(created.ID)
 	w.journal.Attachments, w.journal.UserFirewall = attached, d.access.ID
 	for _, opened := range c.ports {

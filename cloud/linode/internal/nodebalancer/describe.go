@@ -12,6 +12,7 @@ import (
 	"github.com/linode/linodego/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
@@ -46,17 +47,28 @@ func (m *Manager) Describe(ctx context.Context, request cloud.Request) (*cloud.D
 	}
 	asked := spec.Read(request.Service, m.config.Defaults, record.Adopted)
 	// A token needs no scope for firewalls until a Service asks for one, so this failing is no fault of the Service's.
-	if attached, err := m.keeper(request.Service.UID, asked).Attached(ctx, nb.ID); err != nil {
-		d.Firewall = []string{"unknown. " + cloud.AsProblem(err, "").Cause}
-	} else {
-		d.Firewall = firewall.Describe(attached)
+	attached, firewallErr := m.keeper(request.Service.UID, asked, record).Attached(ctx, nb.ID)
+	if d.Firewall = firewall.Describe(attached); firewallErr != nil {
+		d.Firewall = []string{"unknown. " + cloud.AsProblem(firewallErr, "").Cause}
 	}
 	var o observed
 	if d.Ports, o, err = m.describePorts(ctx, request, nb); err != nil {
 		return d, err
 	}
+	admits := attached.Admissions()
+	for i, p := range o.ports {
+		switch {
+		case p.UDP:
+			d.Ports[i].Clients = "anyone, since its firewall filters only TCP"
+		case firewallErr == nil:
+			d.Ports[i].Clients = admits(access.Port(p.PortKey)).String()
+		}
+		if addr, _ := netip.ParseAddr(nb.IPv4); addr.IsPrivate() && d.Ports[i].Clients != "" {
+			d.Ports[i].Clients = "within its VPC, " + d.Ports[i].Clients
+		}
+	}
 	// What keeps it from being placed is among the plan's problems.
-	if at, err := m.place(ctx, request, asked, o, m.finder(request, asked).Claim, &record); err == nil {
+	if at, err := m.place(ctx, request, asked, o, m.finder(request, asked, record).Claim, &record); err == nil {
 		candidates := m.pool.Candidates(ctx, request, at.Path, asked.Selector)
 		d.LeftOut = maps.Clone(candidates.Excluded)
 		for _, verdict := range backend.Choose(*candidates, nil, cloud.Drain{}, o.backends(), spec.MostPremiumBackends).LeftOut {
@@ -71,7 +83,7 @@ func (m *Manager) findOwn(ctx context.Context, request cloud.Request) (api.Summa
 	if err != nil {
 		return api.Summary{}, ownership.Record{}, fmt.Errorf("the LoadBalancerRecorded condition cannot be read: %w", err)
 	}
-	finder := m.finder(request, spec.Read(request.Service, m.config.Defaults, journal.Adopted))
+	finder := m.finder(request, spec.Read(request.Service, m.config.Defaults, journal.Adopted), journal.Record)
 	nb, err := finder.FindOwn(m.client.OneToken(ctx), &journal.Record)
 	return nb, journal.Record, err
 }

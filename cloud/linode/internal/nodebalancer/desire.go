@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"hash/maphash"
 	"slices"
 	"weak"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
@@ -23,6 +25,8 @@ import (
 type desired struct {
 	// running is set when the Service already takes traffic through this NodeBalancer.
 	running bool
+	// takesOver is set while it is still another Service's.
+	takesOver bool
 	// closed is set when access cannot be restricted as asked, so that nothing new may be opened. With withheld, nothing is written at all.
 	closed, withheld bool
 
@@ -34,8 +38,12 @@ type desired struct {
 	access                    firewall.Access
 	firewall                  firewall.Plan
 	ports                     []desiredPort
-	// closing are the ports that it has and must lose.
-	closing []port
+	// closing are the ports that it has and must lose. Those in closingNow go before anything else.
+	closing, closingNow []port
+	enforcement
+	// ranges is whom the source ranges admit, and wasUnserved are the ports that the record has as not served.
+	ranges      access.Clients
+	wasUnserved map[access.Port]bool
 
 	nameProblems []cloud.Problem
 
@@ -49,6 +57,8 @@ type desiredPort struct {
 	spec.Port
 	// certificateDue is set when the port has another certificate than its Secret. A deferred port is left out of a create.
 	certificateDue, deferred bool
+	// A public port may be served without its restriction. An unguarded one may not, and lacks it.
+	public, unguarded bool
 }
 
 // errPublic is a NodeBalancer that is public where a private one was asked for.
@@ -80,13 +90,23 @@ func (m *Manager) place(ctx context.Context, request cloud.Request, asked spec.S
 }
 
 // desire works out everything but the backends. It makes no call.
-func desire(o observed, asked spec.Spec, at placement.Placement, access firewall.Access, claim ownership.Claim, r ownership.Record, firewallUnknown bool, failed []failure) desired {
+func desire(o observed, asked spec.Spec, at placement.Placement, asks firewall.Access, claim ownership.Claim, r ownership.Record, in obstacle, failed []failure) desired {
 	d := desired{
-		running: claim.Shows(o.Summary), Placement: at, label: claim.Label, reservedIPv4: asked.ReservedIPv4, throttle: asked.Throttle, access: access,
+		enforcement: enforce(asked, o.firewall, in.unknown), ranges: asked.Ranges, takesOver: o.ID != 0 && claim.OtherOwner(o.Summary) != "",
+		running: claim.Shows(o.Summary), Placement: at, label: claim.Label, reservedIPv4: asked.ReservedIPv4, throttle: asked.Throttle, access: asks,
 		tags: claim.Tags(o.Summary, askedTags(asked, r), r), selector: asked.Selector,
 	}
 	if asked.Unreadable(spec.Throttle) {
 		d.throttle = o.Throttle
+	}
+	if asked.Name != "" && (o.ID == 0 || claim.HasGeneratedLabel(o.Summary)) {
+		d.tags = ownership.WithTag(d.tags, ownership.CreatedTag)
+	}
+	if asked.OwnFrontend && !asked.Unreadable(spec.Creation) && r.Attachments != nil && r.Attachments.Frontend.Subnet == 0 && d.running {
+		d.withholdFromPublic(asked, o.Summary)
+	}
+	if len(d.unserved) > 0 {
+		asked.Ports = slices.DeleteFunc(slices.Clone(asked.Ports), func(p spec.Port) bool { return d.unserved[p.PortKey] })
 	}
 	if tagsRefused(o, claim, r) {
 		d.tags = o.Tags
@@ -99,6 +119,10 @@ func desire(o observed, asked spec.Spec, at placement.Placement, access firewall
 	var inherited []port
 	ports.TCP, ports.UDP = asked.PortNumbers()
 	for _, old := range o.ports {
+		if d.unserved[old.PortKey] {
+			d.closingNow = append(d.closingNow, old)
+			continue
+		}
 		// What is unreadable about a frozen port may be whether it is UDP.
 		kept := slices.ContainsFunc(asked.Ports, func(p spec.Port) bool {
 			_, exists := o.port(p.PortKey)
@@ -119,16 +143,32 @@ func desire(o observed, asked spec.Spec, at placement.Placement, access firewall
 		existing, _ := o.port(p.PortKey)
 		ports.Opening = ports.Opening || d.running && len(existing.members) == 0
 		deferred := slices.ContainsFunc(failed, func(f failure) bool { return f.err == nil && f.port.PortKey == p.PortKey })
-		d.ports = append(d.ports, desiredPort{p, certificateDue(existing, p, r.Certificates), deferred})
+		d.ports = append(d.ports, desiredPort{
+			Port: p, certificateDue: certificateDue(existing, p, r.Certificates), deferred: deferred, public: asked.Public[access.Port(p.PortKey)],
+		})
+		if name := access.Port(p.PortKey); len(r.Unserved) > 0 && slices.Contains(r.Unserved, name.String()) {
+			if d.wasUnserved == nil {
+				d.wasUnserved = map[access.Port]bool{}
+			}
+			d.wasUnserved[name] = true
+		}
 	}
-	if d.closed = firewallUnknown || asked.Unreadable(spec.Access) || asked.Invalid && !d.running; !d.closed {
-		d.firewall = access.Plan(o.firewall, o.ID, ports, r)
+	if d.closed = in.unknown || asked.Unreadable(spec.Access) || asked.Invalid && !d.running; !d.closed {
+		d.firewall = asks.Plan(o.firewall, o.ID, ports, r)
 		d.closed = d.firewall.Conflict != nil
 	}
 	if d.firewall.Reopen {
 		d.closing = append(d.closing, inherited...)
 	}
 	d.withheld = d.closed && !d.running
+	if conflict := d.firewall.Conflict; conflict != nil && asked.ACL != nil {
+		in.refusal = fmt.Sprintf("firewall %d admits more clients than the Service does, and is not this controller's to edit", o.firewall.Attached.ID)
+	}
+	blocked := len(d.firewall.Guard) > 0 && (in.refusal != "" || slices.ContainsFunc(failed, func(f failure) bool { return f.err != nil && f.stage <= guard }))
+	if d.running && (d.closed || blocked) {
+		d.guardPorts(o, asked, in, r)
+		d.closeUnguarded(o)
+	}
 	return d
 }
 
@@ -163,11 +203,11 @@ func (m *Manager) chooseBackends(ctx context.Context, request cloud.Request, ask
 	made := choice{candidates: weak.Make(candidates)}
 	for _, p := range d.ports {
 		_, exists := o.port(p.PortKey)
-		made.digest += maphash.Comparable(m.seed, [...]any{p.PortKey, p.NodePort, d.closed, p.Frozen && !exists})
+		made.digest += maphash.Comparable(m.seed, [...]any{p.PortKey, p.NodePort, d.closed, p.public, p.Frozen && !exists, p.Settings.Check})
 	}
 	departing := m.pool.Departing(ctx, request, d.Path, d.selector)
 	for _, v := range departing {
-		made.digest += maphash.Comparable(m.seed, [...]any{v.Node, v.Addr, v.Doubt, v.Confirmed, v.Deleted})
+		made.digest += maphash.Comparable(m.seed, [...]any{v.Node, v.Addr, v.Doubt, v.Confirmed, v.Deleted, v.NotReady, v.PoweredOff})
 	}
 	for node, state := range request.Drain.States {
 		made.digest += maphash.String(m.seed, node) << state

@@ -47,14 +47,16 @@ type change struct {
 
 // diff lists the changes that turn what is observed into what is desired, in the order of their stages.
 func diff(o observed, d desired) (changes []change) {
-	if d.withheld {
+	// A NodeBalancer is not taken from its owner by a Service that could put no backend in it.
+	if d.withheld || d.takesOver && d.choice.count == 0 {
 		return nil
 	}
+	before := o
 	if d.firewall.Reopen && d.choice.count == 0 {
 		// With nothing to put in their place, the former owner's ports and firewall stay as they are.
 		return diffSummary(o, d)
 	}
-	for _, old := range d.closing {
+	for _, old := range slices.Concat(d.closing, d.closingNow) {
 		o = o.without(old.PortKey)
 	}
 	for _, p := range d.ports {
@@ -72,10 +74,7 @@ func diff(o observed, d desired) (changes []change) {
 	// A NodeBalancer from elsewhere leads there until it has backends here.
 	mayUnguard := d.running || d.choice.count > 0
 	for _, old := range d.closing {
-		c := change{
-			Change: cloud.Change{Action: cloud.Delete, Target: old.String(), Disruption: "its connections are cut"},
-			kind:   deletePort, stage: closeOld, port: desiredPort{Port: spec.Port{PortKey: old.PortKey}},
-		}
+		c := closing(old.PortKey, closeOld)
 		if d.firewall.CloseFirst {
 			c.stage = closeFirst
 		} else if i := slices.IndexFunc(d.ports, func(p desiredPort) bool {
@@ -90,6 +89,11 @@ func diff(o observed, d desired) (changes []change) {
 		}
 		changes = append(changes, c)
 	}
+	for _, old := range d.closingNow {
+		c := closing(old.PortKey, closeUnguarded)
+		c.Details = []string{"its restriction cannot be enforced"}
+		changes = append(changes, c)
+	}
 	for _, f := range d.firewall.Guard {
 		changes = append(changes, change{Change: f.Change, kind: changeFirewall, stage: guard, firewall: f})
 	}
@@ -102,7 +106,15 @@ func diff(o observed, d desired) (changes []change) {
 		changes = append(changes, change{Change: cloud.Change{Action: cloud.Update, Target: o.String(), Details: []string{fmt.Sprintf("label %q -> %q", o.Label, d.name)}}, kind: renameBalancer, stage: rename})
 	}
 	slices.SortStableFunc(changes, func(a, b change) int { return int(a.stage - b.stage) })
+	noteWidening(changes, before, d)
 	return changes
+}
+
+func closing(key spec.PortKey, when stage) change {
+	return change{
+		Change: cloud.Change{Action: cloud.Delete, Target: key.String(), Disruption: "its connections are cut"},
+		kind:   deletePort, stage: when, port: desiredPort{Port: spec.Port{PortKey: key}},
+	}
 }
 
 func creation(d desired, ports []change) change {
@@ -154,14 +166,19 @@ func diffPort(o observed, p desiredPort, d desired) (c change, differs bool) {
 	existing, exists := o.port(p.PortKey)
 	c = change{Change: cloud.Change{Action: cloud.Update, Target: p.String()}, stage: update, port: p}
 	if len(existing.members) == 0 {
-		if c.stage = openNew; d.closed {
+		if c.stage = openNew; d.closed && !p.public {
 			return c, false
 		}
 	}
-	if c.diffMembers(existing.members, d); !exists {
+	if c.diffMembers(existing, d); !exists {
 		c.Action, c.kind = cloud.Create, createPort
 		c.Details = []string{fmt.Sprintf("%s to nodePort %d, backends: %d%s", p.Settings.Protocol, p.NodePort, len(c.members), countModes(c.members))}
 		return c, !p.Frozen && len(c.members) > 0
+	}
+	if len(c.members) == 0 && len(c.remove) > 0 {
+		gone := closing(p.PortKey, update)
+		gone.Details = []string{fmt.Sprintf("it leads to nodePort %d, which the Service has given up", c.remove[0].port)}
+		return gone, true
 	}
 	settings := existing.shown.Effective()
 	if p.Frozen {

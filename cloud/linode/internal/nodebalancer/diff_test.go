@@ -110,7 +110,11 @@ func TestAnyDiffReachesItsGoalKeepsIDsAndWaitsForWhatFailed(t *testing.T) {
 		has := func(s stage) bool { return slices.ContainsFunc(left, func(c change) bool { return c.stage == s }) }
 		require.True(t, !has(openNew) || has(guard), "seed %d opens a port without its guard", seed)
 		require.True(t, !has(unguard) || count(left, deletePort) == len(d.closing), "seed %d unguards an old port", seed)
-		require.True(t, !has(closeOld) || count(left, createPort) == count(changes, createPort), "seed %d closes before it has opened", seed)
+		if broken.stage == openNew {
+			require.Equal(t, len(d.closing), count(left, deletePort), "seed %d keeps a port that leads to a former nodePort", seed)
+		}
+		left = runnable(slices.Clone(changes), []failure{{change: broken, err: assert.AnError}}, false)
+		require.True(t, !has(closeOld) || count(left, createPort) == count(changes, createPort), "seed %d closes a former owner's port before it has opened", seed)
 
 		for _, c := range changes {
 			if c.kind == deletePort {

@@ -54,7 +54,7 @@ func TestNodeLeavesByModeAndThenInOneWrite(t *testing.T) {
 			s.plan(fromMemory).Changes[0].Details)
 		s.sync()
 		assert.Equal(t, []string{"0:accept", "1:backup", "2:reject"}, s.modes(80))
-		assert.Len(t, s.modes(53), 3)
+		assert.Equal(t, []string{"0:none"}, s.modes(53), "UDP has no modes")
 
 		w.nodes, w.drain = w.pool[:2], departing(w.pool[2], w.pool[3])
 		s.sync()

@@ -16,7 +16,7 @@ func TestLongListsAreSplitWithinTheAPIsLimits(t *testing.T) {
 		for i := range int32(16) {
 			ports = append(ports, 100+2*i)
 		}
-		s := w.add().ports(ports...)
+		s := w.add().ports(ports...).public("53/udp")
 		for i := range 300 {
 			s.service.Spec.LoadBalancerSourceRanges = append(s.service.Spec.LoadBalancerSourceRanges, fmt.Sprintf("10.%d.%d.0/24", i/256, i%256))
 		}

@@ -44,18 +44,19 @@ type Manager struct {
 	pool      *backend.Pool
 	placer    placement.Placer
 	list      *api.Shared[[]api.Summary]
-	firewalls *api.Shared[[]linodego.Firewall]
+	firewalls *api.Shared[firewall.Listing]
+	scopes    *api.Shared[[]string]
 	prices    *api.Shared[[]linodego.NodeBalancerType]
 	ungranted *recent.Map[int, error]
 	// outside and leftovers hold, by ID, what was last found out about the backends of NodeBalancers that no Service owns.
-	outside, leftovers *recent.Map[int, *atomic.Pointer[finding]]
+	outside   *recent.Map[int, *atomic.Pointer[finding]]
+	leftovers *recent.Map[int, *atomic.Pointer[leftover]]
 	// A memory expires a while after its last use, since a Service can vanish without a Delete.
 	memories *recent.Map[types.UID, *memory]
 	// began returns when it was first called, which is when this process began to serve.
 	began func() time.Time
-	// claiming holds the ID of each NodeBalancer that a Service is tagging, so that no two do at once.
-	claiming sync.Map
-	seed     maphash.Seed
+	turns *recent.Map[int, *turn]
+	seed  maphash.Seed
 }
 
 // NewManager returns a Manager that remembers nothing yet.
@@ -63,11 +64,12 @@ func NewManager(config Config, client *api.Client, validator backend.Validator) 
 	return &Manager{
 		config: config, client: client, seed: maphash.MakeSeed(), began: sync.OnceValue(time.Now), pool: backend.NewPool(validator, client), memories: recent.NewMap[types.UID, *memory](time.Hour),
 		ungranted: recent.NewMap[int, error](time.Hour),
-		outside:   recent.NewMap[int, *atomic.Pointer[finding]](time.Hour), leftovers: recent.NewMap[int, *atomic.Pointer[finding]](24 * time.Hour),
+		outside:   recent.NewMap[int, *atomic.Pointer[finding]](time.Hour), leftovers: recent.NewMap[int, *atomic.Pointer[leftover]](24 * time.Hour),
+		turns: recent.NewMap[int, *turn](time.Hour), scopes: api.NewShared(client, client.Scopes),
 		placer:    placement.Placer{Region: config.Region, Type: config.Type, VPC: config.VPC, Ranges: config.Defaults.BackendRanges, Client: client, Network: validator.Network},
 		list:      api.NewShared(client, func(ctx context.Context) ([]api.Summary, error) { return ownership.Search(ctx, client, nil) }),
 		prices:    api.NewShared(client, client.NodeBalancerPrices),
-		firewalls: api.NewShared(client, func(ctx context.Context) ([]linodego.Firewall, error) { return client.Firewalls(ctx, nil) }),
+		firewalls: api.NewShared(client, func(ctx context.Context) (firewall.Listing, error) { return firewall.List(ctx, client) }),
 	}
 }
 
@@ -105,17 +107,28 @@ func (m *Manager) run(ctx context.Context, request cloud.Request) (cloud.Result,
 		remember(observed{})
 		return cloud.Result{Problems: []cloud.Problem{asked.Pause()}}, nil
 	}
-	finder := m.finder(request, asked)
+	if readBackDue(remembered, journal.Record) {
+		remembered = remembered.forgotten()
+	}
+	finder := m.finder(request, asked, journal.Record)
+	finder.LastSeen = memory.lastBalancer()
 	finder.ListedSince = times.Latest(finder.ListedSince, memory.lastEdit(finder.Urgent))
 	// One token throughout, so that what is seen, who saw it and any proof belong together.
 	ctx = m.client.OneToken(api.WithShare(ctx, shareOf(request)))
 	var out outcome
 	if request.Leaving {
-		out.Changes, err = m.remove(ctx, finder, asked, journal, writing)
+		out.Changes, err = m.remove(ctx, request, finder, asked, journal, remembered)
 	} else {
+		var drifted bool
+		remembered, drifted = m.watchFirewall(ctx, remembered)
 		out, err = m.reconcile(ctx, request, asked, finder, journal, remembered)
+		out.Drifted = drifted && len(out.Changes) > 0 && !finder.Urgent && request.Priority != cloud.PriorityRetry
+		settleUnknownOutcome(out.observed, &journal.Record)
 	}
-	if needsUser(err) {
+	if !journal.Firewall && journal.UserFirewall == 0 {
+		journal.OwnAccess = false
+	}
+	if _, fenced := errors.AsType[errFenced](err); fenced || needsUser(err) {
 		out.observed = out.observed.forgotten()
 	}
 	if writing || ctx.Err() == nil {
@@ -127,6 +140,9 @@ func (m *Manager) run(ctx context.Context, request cloud.Request) (cloud.Result,
 		out.Notes = append(out.Notes, setting+" comes from --service-default")
 	}
 	out.Record, out.RetryAfter = journal.String(), memory.retryAfter(stuck, writing)
+	if out.observed.firewall.Watched() {
+		out.RetryAfter = min(out.RetryAfter, firewallListAge)
+	}
 	if len(failures) == 0 && request.Leaving && writing {
 		m.memories.Forget(request.Service.UID)
 	}
@@ -175,10 +191,11 @@ func shareOf(request cloud.Request) api.Share {
 	return api.Foreground
 }
 
-func (m *Manager) finder(request cloud.Request, asked spec.Spec) ownership.Finder {
+func (m *Manager) finder(request cloud.Request, asked spec.Spec, r ownership.Record) ownership.Finder {
 	finder := ownership.Finder{
 		Claim: ownership.Claim{
-			Service: request.Service, Leaving: request.Leaving, Publisher: request.Publisher, Label: ownership.Label(m.config.Prefix, request.Service.UID),
+			Service: request.Service, Leaving: request.Leaving, Publisher: request.Publisher,
+			Prefix: m.config.Prefix, Label: ownership.LabelBeside(m.config.Prefix, request.Service.UID, r.LabelTakenBy),
 			ID: asked.NodeBalancerID, TakeOverFrom: asked.TakeOverFrom, Invalid: asked.Invalid, AnyNamespace: m.config.AllowAnyTakeOver,
 		},
 		Client: m.client, List: m.list, Ungranted: m.ungranted, Urgent: request.Priority == cloud.PriorityUser && request.Save != nil, ListedSince: time.Now().Add(-ownership.ListAge),
@@ -193,6 +210,6 @@ func (m *Manager) finder(request cloud.Request, asked spec.Spec) ownership.Finde
 	return finder
 }
 
-func (m *Manager) keeper(owner types.UID, asked spec.Spec) firewall.Keeper {
-	return firewall.Keeper{Client: m.client, List: m.firewalls, Access: firewall.Access{Owner: owner, Prefix: m.config.Prefix, ID: asked.FirewallID, ACL: asked.ACL, Tags: asked.Tags}}
+func (m *Manager) keeper(owner types.UID, asked spec.Spec, r ownership.Record) firewall.Keeper {
+	return firewall.Keeper{Client: m.client, List: m.firewalls, Access: firewall.Access{Owner: owner, Prefix: m.config.Prefix, LabelTakenBy: r.LabelTakenBy, ID: asked.FirewallID, ACL: asked.ACL, Tags: asked.Tags}}
 }

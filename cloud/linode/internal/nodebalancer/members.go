@@ -12,12 +12,50 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 )
 
-// modeOf maps a backend's state to the API's mode. Draining never rejects the last backends that could serve.
-func modeOf(b backend.Backend, udp, othersServe bool) linodego.NodeMode {
+// fitness ranks a backend for a port that cannot leave the choice to modes and health checks. Such a port uses only the fittest that it has.
+type fitness int
+
+const (
+	fit fitness = iota
+	notServing
+	notReady
+	poweredOff
+)
+
+// memberRules decides what each backend is on one port.
+type memberRules struct {
+	udp, checked bool
+	// best is the fitness of the fittest backend.
+	best fitness
+	// othersServe says that some backend takes new connections, and anyLeft that some may.
+	othersServe, anyLeft bool
+}
+
+func (r memberRules) fitness(b backend.Backend) fitness {
 	switch {
-	case udp:
+	case !r.udp && r.checked:
+		return fit
+	case b.PoweredOff:
+		return poweredOff
+	case b.NotReady:
+		return notReady
+	case r.udp && (b.State == cloud.Leaving || b.State == cloud.Standby && (b.Departing || !r.checked)):
+		return notServing
+	}
+	return fit
+}
+
+// unwanted reports whether the backend is to be removed. UDP has no modes, so that is the only way to keep packets from it.
+func (r memberRules) unwanted(b backend.Backend) bool {
+	return b.Gone || r.udp && (b.Unsafe || r.fitness(b) > r.best)
+}
+
+// mode maps a backend's state to the API's mode. Draining never rejects the last backends that could serve.
+func (r memberRules) mode(b backend.Backend) linodego.NodeMode {
+	switch {
+	case r.udp:
 		return ""
-	case b.Unsafe || b.State == cloud.Leaving && othersServe:
+	case b.Unsafe, r.fitness(b) > r.best, b.State == cloud.Leaving && r.othersServe:
 		return linodego.ModeReject
 	case b.State == cloud.Standby:
 		return linodego.ModeBackup
@@ -25,32 +63,46 @@ func modeOf(b backend.Backend, udp, othersServe bool) linodego.NodeMode {
 	return linodego.ModeAccept
 }
 
-// diffMembers works out a port's backends. It removes none unless one is left that may get traffic.
-func (c *change) diffMembers(observed []member, d desired) {
-	if c.members = observed; len(d.backends) == 0 {
+func newMemberRules(udp, checked bool, usable []backend.Backend) memberRules {
+	r := memberRules{udp: udp, checked: checked, best: poweredOff}
+	for _, b := range usable {
+		if !b.Unsafe {
+			r.best, r.anyLeft = min(r.best, r.fitness(b)), true
+		}
+	}
+	r.othersServe = slices.ContainsFunc(usable, func(b backend.Backend) bool {
+		return !b.Unsafe && b.State == cloud.Serving && r.fitness(b) == r.best
+	})
+	return r
+}
+
+// diffMembers works out a port's backends. It removes none unless one is left that may get
+// traffic, except those at a nodePort that the Service has given up, which another may have by now.
+func (c *change) diffMembers(existing port, d desired) {
+	observed, check := existing.members, c.port.Settings.Check
+	if c.port.Frozen {
+		check = existing.shown.Check
+	}
+	atFormerNodePort := func(m member) bool { return d.running && m.port != c.port.NodePort }
+	if c.members = observed; len(d.backends) == 0 && !slices.ContainsFunc(observed, atFormerNodePort) {
 		return
 	}
-	existing := make(map[netip.AddrPort]int, len(observed))
+	indexOf := make(map[netip.AddrPort]int, len(observed))
 	for i, m := range observed {
-		existing[m.address()] = i
+		indexOf[m.address()] = i
 	}
-	fits := func(b backend.Backend) bool {
-		_, present := existing[c.port.Backend(b.Addr)]
-		return present || !b.Refused && !b.Departing && c.port.NodePort != 0
-	}
-	// UDP has no modes, so a departing Node that is not to serve can only be removed.
-	unwanted := func(b backend.Backend) bool {
-		return b.Gone || c.port.UDP && b.Departing && (b.Unsafe || b.State != cloud.Serving)
-	}
-	othersServe := slices.ContainsFunc(d.backends, func(b backend.Backend) bool { return fits(b) && !b.Unsafe && b.State == cloud.Serving })
-	mayRemove := slices.ContainsFunc(d.backends, func(b backend.Backend) bool { return fits(b) && !b.Unsafe && !unwanted(b) })
+	usable := slices.DeleteFunc(slices.Clone(d.backends), func(b backend.Backend) bool {
+		_, present := indexOf[c.port.Backend(b.Addr)]
+		return !present && (b.Refused || b.Departing || c.port.NodePort == 0)
+	})
+	rules := newMemberRules(c.port.UDP, check != linodego.CheckNone, usable)
 
-	c.members = make([]member, 0, len(d.backends))
+	c.members = make([]member, 0, len(usable))
 	stays := make([]bool, len(observed))
-	for _, b := range d.backends {
-		t := target{b.Label, b.Addr, modeOf(b, c.port.UDP, othersServe), memberWeight, d.Path.Subnet != nil}
-		switch i, present := existing[c.port.Backend(b.Addr)]; {
-		case !fits(b), mayRemove && (unwanted(b) || b.Refused && t.mode == linodego.ModeReject):
+	for _, b := range usable {
+		t := target{b.Label, b.Addr, rules.mode(b), memberWeight, d.Path.Subnet != nil}
+		switch i, present := indexOf[c.port.Backend(b.Addr)]; {
+		case rules.anyLeft && (rules.unwanted(b) || b.Refused && t.mode == linodego.ModeReject):
 		case present:
 			m, is := observed[i], observed[i].target.Value()
 			if t.label, t.inVPC = is.label, is.inVPC; t != is && !b.Refused {
@@ -64,25 +116,37 @@ func (c *change) diffMembers(observed []member, d desired) {
 		}
 	}
 	for i, m := range observed {
-		if !stays[i] && mayRemove {
+		switch {
+		case stays[i]:
+		case rules.anyLeft || atFormerNodePort(m):
 			c.remove = append(c.remove, m)
-		} else if !stays[i] {
+		default:
 			c.members = append(c.members, m)
 		}
 	}
-	for i, edited := range [][]member{c.add, c.reset, c.remove} {
-		for _, m := range edited {
-			t := m.target.Value()
-			detail := fmt.Sprintf("%s backend %s at %s", []string{"add", "set", "remove"}[i], t.label, m.address())
-			if i == 1 && t.mode == observed[existing[m.address()]].target.Value().mode {
-				detail += fmt.Sprint(" to weight ", t.weight)
-			} else if i == 1 {
-				detail += fmt.Sprint(" to mode ", t.mode)
-			} else if i == 0 && t.mode != "" && t.mode != linodego.ModeAccept {
-				detail += fmt.Sprint(" in mode ", t.mode)
-			}
-			c.Details = append(c.Details, detail)
+	c.describeMembers(func(m member) member { return observed[indexOf[m.address()]] })
+}
+
+func (c *change) describeMembers(formerly func(member) member) {
+	say := func(verb string, m member, rest ...any) {
+		c.Details = append(c.Details, fmt.Sprintf("%s backend %s at %s%s", verb, m.target.Value().label, m.address(), fmt.Sprint(rest...)))
+	}
+	for _, m := range c.add {
+		if mode := m.target.Value().mode; mode != "" && mode != linodego.ModeAccept {
+			say("add", m, " in mode ", mode)
+		} else {
+			say("add", m)
 		}
+	}
+	for _, m := range c.reset {
+		if t := m.target.Value(); t.mode == formerly(m).target.Value().mode {
+			say("set", m, " to weight ", t.weight)
+		} else {
+			say("set", m, " to mode ", t.mode)
+		}
+	}
+	for _, m := range c.remove {
+		say("remove", m)
 	}
 }
 

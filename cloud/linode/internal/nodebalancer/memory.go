@@ -1,6 +1,7 @@
 package nodebalancer
 
 import (
+	"cmp"
 	"sync"
 	"time"
 )
@@ -18,6 +19,8 @@ type memory struct {
 	state observed
 	// writes counts each call that may write twice, at its start and its end, so it is odd while one runs. Stores counts the states.
 	writes, stores int
+	// lastSeen is the ID of the last NodeBalancer in a state.
+	lastSeen int
 	// edited is when the user's last change was served, and wait is the last RetryAfter since.
 	edited time.Time
 	wait   time.Duration
@@ -44,8 +47,14 @@ func (m *memory) open(notOlderThan time.Time, writing bool) (observed, func(obse
 			return
 		}
 		state.fresh = parts{}
-		m.state, m.stores = state, m.stores+1
+		m.state, m.stores, m.lastSeen = state, m.stores+1, cmp.Or(state.ID, m.lastSeen)
 	}
+}
+
+func (m *memory) lastBalancer() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.lastSeen
 }
 
 // lastEdit returns when the user's last change was served, which may be now.

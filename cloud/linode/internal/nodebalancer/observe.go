@@ -1,6 +1,7 @@
 package nodebalancer
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -33,8 +34,14 @@ func (m *Manager) observe(ctx context.Context, o observed, found api.Summary) (o
 }
 
 func observeFirewall(ctx context.Context, keeper firewall.Keeper, o observed, claim ownership.Claim, r ownership.Record) (observed, error) {
-	state, err := keeper.Observe(ctx, o.firewall, o.ID, !claim.Shows(o.Summary) && o.Label != claim.Label, r)
+	if o.stale.firewall {
+		o.firewall, o.stale.firewall, o.provisional = firewall.State{}, false, o.provisional || o.lagging()
+	}
+	// Where the record is new to the NodeBalancer, it does not tell whether that has a firewall.
+	unrecorded := !claim.Shows(o.Summary) && (o.Label != claim.Label || r.NodeBalancer != o.ID)
+	state, err := keeper.Observe(ctx, o.firewall, o.ID, unrecorded, r)
 	if state != o.firewall {
+		o.firewallAt = time.Now()
 		o.firewall, o.fresh.firewall = state, o.fresh.firewall || o.firewall == firewall.State{}
 	}
 	return o, err
@@ -73,15 +80,17 @@ func (m *Manager) readMembers(ctx context.Context, nb api.Summary, p port) (port
 
 // refresh reads what the changes must not take from memory: who owns the NodeBalancer, whatever
 // is to be deleted, and IDs that no reply gave. It reports whether the diff must be made again.
-func (m *Manager) refresh(ctx context.Context, finder ownership.Finder, o observed, changes []change, r ownership.Record) (_ observed, replan bool, err error) {
+func (m *Manager) refresh(ctx context.Context, finder ownership.Finder, fence *fence, o observed, changes []change, r ownership.Record) (_ observed, replan bool, err error) {
 	if o.ID == 0 {
 		return o, false, nil
 	}
 	if !o.fresh.summary {
+		asOf := cmp.Or(finder.Batch, time.Now())
 		now, err := finder.Read(ctx, o.ID)
 		if err != nil {
 			return o, false, api.Explain(err, "%s cannot be read", o.Summary)
 		}
+		fence.noteRead(asOf)
 		replan = now.Throttle != o.Throttle || !slices.Equal(now.Tags, o.Tags)
 		o.Summary, o.fresh.summary = now, true
 		if err := finder.Admit(now, r); replan || err != nil {

@@ -9,6 +9,8 @@ type stage int
 const (
 	// claim tags the NodeBalancer. Nothing else is written until it has the Service's tag alone.
 	claim stage = iota
+	// closeUnguarded closes the ports that no firewall can restrict as asked.
+	closeUnguarded
 	// closeFirst closes the old ports early, where no firewall can guard them and the new ones both.
 	closeFirst
 	guard
@@ -26,6 +28,8 @@ type failure struct {
 	change
 	err      error
 	rejected bool
+	// final is set where the API will refuse it again, until a person has acted.
+	final bool
 }
 
 // holdsBack reports whether a later change must wait for this one.
@@ -33,12 +37,14 @@ func (f failure) holdsBack(later change, running bool) bool {
 	switch {
 	case f.stage == claim:
 		return true
+	case f.stage == closeUnguarded:
+		return !f.port.UDP && later.kind == changeFirewall
 	case f.stage >= later.stage:
 		return f.stage == later.stage && later.kind == changeFirewall
 	case later.stage == closeOld:
-		// A port that the API will never open keeps open only the one that it replaces.
-		return f.stage == openNew && (!f.rejected || f.port.PortKey == later.successor)
-	case later.stage == update:
+		// A port stays for the one that replaces it. Any other of a running Service leads to a nodePort that it has given up.
+		return f.stage == openNew && (f.port.PortKey == later.successor || !f.rejected && !running)
+	case later.stage == update, later.stage == openNew && later.port.public && f.stage <= guard:
 		// Backends follow the Nodes whatever else fails, once the ports lead to this Service.
 		return !running
 	case later.stage == unguard:
@@ -52,9 +58,9 @@ func runnable(changes []change, failed []failure, running bool) []change {
 	var dropped []failure
 	return slices.DeleteFunc(changes, func(c change) bool {
 		if i := slices.IndexFunc(failed, func(f failure) bool { return f.err != nil && f.subject() == c.subject() }); i >= 0 {
-			dropped = append(dropped, failure{c, failed[i].err, failed[i].rejected})
+			dropped = append(dropped, failure{change: c, err: failed[i].err, rejected: failed[i].rejected})
 		} else if i := slices.IndexFunc(dropped, func(f failure) bool { return f.holdsBack(c, running) }); i >= 0 {
-			dropped = append(dropped, failure{c, dropped[i].err, dropped[i].rejected})
+			dropped = append(dropped, failure{change: c, err: dropped[i].err, rejected: dropped[i].rejected})
 		} else {
 			return false
 		}

@@ -109,7 +109,8 @@ func TestPreservedNodeBalancerKeepsItsFirewallAndIsFree(t *testing.T) {
 
 		next := w.add("firewall-acl", allowOffice, "nodebalancer-id", fmt.Sprint(want.ID))
 		next.sync()
-		assert.Equal(t, want.Configs, next.balancer().Configs)
+		assert.Equal(t, want.Port(80).Addresses(), next.balancer().Port(80).Addresses())
+		assert.Equal(t, want.FirewallID, next.balancer().FirewallID)
 		next.remove()
 		assert.Empty(t, w.sim.Firewalls())
 	})

@@ -102,7 +102,7 @@ func TestBadAnnotationKeepsWhatItConcernsAndBackendsStillFollow(t *testing.T) {
 		"default-algorithm", "leastconn", "port-80", `{"protocol": "http"}`, "throttle", "5", "tags", "team", "firewall-acl", allowOffice,
 		"node-selector", "even=true", "enable-ipv6-ingress", "true",
 	}
-	for _, key := range []string{"default-algorithm", "port-80", "throttle", "tags", "firewall-acl", "node-selector", "enable-ipv6-ingress", "nodebalancer-id", "paused"} {
+	for _, key := range []string{"default-algorithm", "port-80", "throttle", "tags", "firewall-acl", "node-selector", "enable-ipv6-ingress", "nodebalancer-id"} {
 		t.Run(key, func(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
 				w.add(key, "${").sync("InvalidAnnotation")

@@ -70,7 +70,7 @@ func TestAnyChangeReachesTheWantedStateAndStays(t *testing.T) {
 				}
 				own := w.addFirewall("office")
 				untouched, _ := w.sim.Firewall(own)
-				s, given := w.add().ports(80, 443), map[string]string{"port-443": terminatesTLS}
+				s, given := w.add().ports(80, 443).public("53/udp,443/udp"), map[string]string{"port-443": terminatesTLS}
 				choices := [][]string{
 					{"firewall-acl", "", allowOffice, denyOffice}, {"firewall-id", "", "", fmt.Sprint(own)}, {"port-443", "", terminatesTLS, terminatesTLS},
 					{"port-80", "", `{"protocol": "http", "stickiness": "http_cookie"}`, `{"proxy-protocol": "v2"}`},

@@ -3,7 +3,7 @@ package nodebalancer
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -28,6 +28,7 @@ func (m *Manager) reconcile(ctx context.Context, request cloud.Request, asked sp
 	}
 	wasAdopted := journal.Adopted
 	found, err := finder.Find(ctx, &journal.Record, o.Summary)
+	finder.Label = ownership.LabelBeside(m.config.Prefix, request.Service.UID, journal.LabelTakenBy)
 	if journal.Adopted != wasAdopted {
 		asked = spec.Read(request.Service, m.config.Defaults, journal.Adopted)
 	}
@@ -48,19 +49,31 @@ func (m *Manager) reconcile(ctx context.Context, request cloud.Request, asked sp
 		}()
 	}
 	asked.Ports = readCertificates(ctx, request, asked.Ports, &out.Result)
-	w := writer{m.client, m.pool, m.keeper(request.Service.UID, asked), journal}
-	if request.Save == nil {
-		w.firewalls.Batch = finder.Batch
+	w := writer{client: m.client, pool: m.pool, journal: journal, fence: m.fence(func(now api.Summary) error { return finder.Admit(now, journal.Record) })}
+	var firewallErr error
+	// Backends do not wait for a firewall that cannot be read.
+	readFirewall := func() {
+		if w.firewalls = m.keeper(request.Service.UID, asked, journal.Record); request.Save == nil {
+			w.firewalls.Batch = finder.Batch
+		}
+		keeper := w.firewalls
+		if asked.Unreadable(spec.Access) {
+			keeper.ID, keeper.ACL = 0, nil
+		}
+		if firewallErr == nil && (!asked.Invalid || finder.Shows(o.Summary)) {
+			o, firewallErr = observeFirewall(ctx, keeper, o, finder.Claim, journal.Record)
+			out.failures = append(out.failures, firewallErr)
+		}
+	}
+	if readFirewall(); firewallErr == nil && (!asked.Invalid || finder.Shows(o.Summary)) || asked.AccessFrom != spec.AccessUnset || journal.DefaultAccess != nil {
+		warned := len(asked.Warnings)
+		asked = keepWithdrawnAccess(asked, w.firewalls.Owned(o.firewall, journal.Record), &journal.Record)
+		out.Warnings = slices.Concat(out.Warnings, asked.Warnings[warned:])
 	}
 
 	var failed []failure
-	var firewallErr error
 	for round := 0; round < mostRounds+len(asked.Ports)+len(failed); round++ {
-		if firewallErr == nil && !asked.Unreadable(spec.Access) && (!asked.Invalid || finder.Shows(o.Summary)) {
-			// Backends do not wait for a firewall that cannot be read.
-			o, firewallErr = observeFirewall(ctx, w.firewalls, o, finder.Claim, journal.Record)
-			out.failures = append(out.failures, firewallErr)
-		}
+		readFirewall()
 		at, err := m.place(ctx, request, asked, o, finder.Claim, &journal.Record)
 		if errors.Is(err, errPublic) {
 			out.Changes, err = w.rejectPublic(ctx, o, finder.Claim, request.Save != nil, out.Changes)
@@ -72,7 +85,12 @@ func (m *Manager) reconcile(ctx context.Context, request cloud.Request, asked sp
 		if err != nil {
 			return out, err
 		}
-		d := desire(o, asked, at, w.firewalls.Access, finder.Claim, journal.Record, firewallErr != nil, failed)
+		in := obstacle{unknown: firewallErr != nil, refusal: refusalOfGuard(failed)}
+		d := desire(o, asked, at, w.firewalls.Access, finder.Claim, journal.Record, in, failed)
+		if request.Save == nil && d.running && len(d.firewall.Guard) > 0 && m.lacksFirewallScope(ctx) {
+			in.refusal = "the token lacks the scope firewall:read_write"
+			d = desire(o, asked, at, w.firewalls.Access, finder.Claim, journal.Record, in, failed)
+		}
 		if !d.withheld {
 			d.backends, d.choice = m.chooseBackends(ctx, request, asked, o, d)
 			d.name, d.nameProblems = m.chooseName(ctx, asked.Name, o.Summary, finder.ListedSince, journal.Record)
@@ -86,7 +104,7 @@ func (m *Manager) reconcile(ctx context.Context, request cloud.Request, asked sp
 		}
 		if changes = runnable(changes, failed, d.running); len(changes) == 0 || request.Save == nil {
 			out = report(out, o, d, asked, found, finder.Claim, &journal.Record, changes, failed)
-			out = m.tidy(ctx, out, o, d, asked, finder, w, request.Save != nil)
+			out = m.tidy(ctx, request, out, o, d, asked, finder, w)
 			// Last, so that it is stored only together with the status.
 			if out.Status != nil && len(out.Status.Ingress) > 0 {
 				journal.Shown = ownership.Shown(*out.Status)
@@ -94,10 +112,10 @@ func (m *Manager) reconcile(ctx context.Context, request cloud.Request, asked sp
 			return out, nil
 		}
 		var done []cloud.Change
-		if o, done, failed, err = m.act(ctx, w, finder, o, d, changes, failed); err != nil {
+		o, done, failed, err = m.act(ctx, w, finder, o, d, changes, failed)
+		if out.Changes = append(out.Changes, done...); err != nil {
 			return out, err
 		}
-		out.Changes = append(out.Changes, done...)
 	}
 	return out, errors.New("the NodeBalancer still does not match the Service after many rounds of changes")
 }
@@ -105,13 +123,9 @@ func (m *Manager) reconcile(ctx context.Context, request cloud.Request, asked sp
 // act makes changes in their order, until the diff must be made again. It makes none that rests on something unread.
 func (m *Manager) act(ctx context.Context, w writer, finder ownership.Finder, o observed, d desired, changes []change, failed []failure) (observed, []cloud.Change, []failure, error) {
 	if changes[0].stage == claim {
-		if _, busy := m.claiming.LoadOrStore(o.ID, true); busy {
-			return o, nil, failed, fmt.Errorf("another Service is claiming %s", o.Summary)
-		}
-		defer m.claiming.Delete(o.ID)
 		changes, o.fresh.summary, finder.Batch = changes[:1], false, time.Time{}
 	}
-	o, replan, err := m.refresh(ctx, finder, o, changes, w.journal.Record)
+	o, replan, err := m.refresh(ctx, finder, w.fence, o, changes, w.journal.Record)
 	if err == nil && !replan && changes[0].stage == claim && (w.journal.Adopted || len(w.journal.Former) > 0) {
 		// Once it is tagged, nothing else tells an adopted NodeBalancer from a new one, or which one the Service has left.
 		err = w.journal.Save(ctx)
@@ -122,18 +136,51 @@ func (m *Manager) act(ctx context.Context, w writer, finder ownership.Finder, o 
 	var done []cloud.Change
 	for _, c := range changes {
 		var made []cloud.Change
-		if o, made, err = w.apply(ctx, o, d, c); err == nil {
+		if o, made, err = w.applyInTurn(ctx, o, d, c); err == nil {
 			made = []cloud.Change{c.Change}
+		} else if _, fenced := errors.AsType[errFenced](err); fenced {
+			return o, append(done, made...), failed, err
 		} else if blamed, retry := errors.AsType[*errReplan](err); retry {
 			failed = append(failed, blamed.ports...)
 		} else {
-			failed = append(failed, failure{c, api.Explain(err, "Could not %s %s", c.Action, c.Target), api.Is(err, api.Rejected)})
+			failed = append(failed, failure{c, api.Explain(err, "Could not %s %s", c.Action, c.Target), api.Is(err, api.Rejected), m.isFinal(err, o)})
 		}
 		if done = append(done, made...); err != nil || c.kind == changeFirewall {
 			break
 		}
 	}
+	if changes[0].stage == claim && d.takesOver && finder.Owns(o.Summary) {
+		// The former owner may have written since they were read.
+		o, err = m.observe(ctx, o.doubted(), o.Summary)
+		return o, done, failed, err
+	}
 	return o, done, failed, nil
+}
+
+// isFinal reports whether a refusal will stand. One that rests on a read that may have lagged, or on a label, may not.
+func (m *Manager) isFinal(err error, o observed) bool {
+	if api.Is(err, api.ScopeMissing, api.Forbidden) {
+		return true
+	}
+	return api.Is(err, api.Rejected, api.NotFound) && !api.Blames(err, "label") && !o.lagging() && time.Since(m.began()) >= readLag
+}
+
+// refusalOfGuard says why the firewall cannot be put in force, or returns "".
+func refusalOfGuard(failed []failure) string {
+	for _, f := range failed {
+		if f.stage == guard && f.final {
+			return "its firewall cannot be written (" + cloud.AsProblem(f.err, "").Cause + ")"
+		}
+	}
+	return ""
+}
+
+// lacksFirewallScope lets a plan foresee the refusal that a sync would get.
+func (m *Manager) lacksFirewallScope(ctx context.Context) bool {
+	scopes, err := m.scopes.Get(ctx, time.Hour)
+	return err == nil && len(scopes) > 0 && !slices.ContainsFunc(scopes, func(scope string) bool {
+		return slices.Contains([]string{"*", "unknown", "firewall:*", "firewall:read_write"}, scope)
+	})
 }
 
 // errReplan ends a round whose premises have changed. Ports are those that the API refused as part of a create.

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/linode/linodego/v2"
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
@@ -21,16 +24,33 @@ const locked = "NodeBalancerLocked"
 // removal deletes or preserves what one Service no longer needs, from fresh reads alone. In a plan it only lists the changes.
 type removal struct {
 	writer
+	manager *Manager
 	writing bool
-	changes []cloud.Change
+	// nodes are the cluster's, and writtenAt is when the NodeBalancer was last written.
+	nodes     []*v1.Node
+	writtenAt time.Time
+	changes   []cloud.Change
 	// deleted holds the NodeBalancers that are gone, and orphans the managed firewalls that they had.
 	deleted []int
 	orphans []*firewall.Firewall
 }
 
+func (m *Manager) newRemoval(request cloud.Request, claim ownership.Claim, w writer) *removal {
+	w.fence = m.fence(func(now api.Summary) error {
+		if !claim.MayRetire(now, w.journal.Record) {
+			return fmt.Errorf("another Service has just taken %s", now)
+		}
+		return nil
+	})
+	w.fence.noteRead(time.Now())
+	return &removal{writer: w, manager: m, writing: request.Save != nil, nodes: slices.Concat(request.Nodes, request.Drain.Departing)}
+}
+
 // remove deletes all that the Service owns.
-func (m *Manager) remove(ctx context.Context, finder ownership.Finder, asked spec.Spec, journal *ownership.Journal, writing bool) ([]cloud.Change, error) {
-	r := &removal{writer: writer{client: m.client, firewalls: m.keeper(finder.Service.UID, asked), journal: journal}, writing: writing}
+func (m *Manager) remove(ctx context.Context, request cloud.Request, finder ownership.Finder, asked spec.Spec, journal *ownership.Journal, remembered observed) ([]cloud.Change, error) {
+	r := m.newRemoval(request, finder.Claim, writer{client: m.client, firewalls: m.keeper(finder.Service.UID, asked, journal.Record), journal: journal})
+	r.writtenAt = remembered.writtenAt
+	writing := r.writing
 	unsettled := cloud.Problem{Reason: ownership.Unsettled, Cause: "A create got no answer, so a NodeBalancer may still appear", Fix: "wait up to 90 seconds"}
 	pending := journal.CreatePending() || time.Since(journal.Creating) < ownership.ListLag
 	own, err := finder.FindOwn(ctx, &journal.Record)
@@ -62,13 +82,16 @@ func (m *Manager) remove(ctx context.Context, finder ownership.Finder, asked spe
 }
 
 // tidy removes what a Service no longer needs, once everything that it does need is in place.
-func (m *Manager) tidy(ctx context.Context, out outcome, o observed, d desired, asked spec.Spec, finder ownership.Finder, w writer, writing bool) outcome {
+func (m *Manager) tidy(ctx context.Context, request cloud.Request, out outcome, o observed, d desired, asked spec.Spec, finder ownership.Finder, w writer) outcome {
+	writing := request.Save != nil
 	moved, keep := len(w.journal.Former) > 0, 0
-	if errors.Join(out.failures...) != nil || asked.Invalid || d.closed || moved && (len(out.Problems) > 0 || writing && out.Status == nil) {
+	// A port that may not be served here must not go on being served there.
+	incomplete := slices.ContainsFunc(out.Problems, func(p cloud.Problem) bool { return p.Reason != access.NotServed })
+	if errors.Join(out.failures...) != nil || asked.Invalid || d.closed || moved && (incomplete || writing && out.Status == nil) {
 		return out
 	}
 	finder.Batch, w.firewalls.Batch = time.Time{}, time.Time{}
-	r := &removal{writer: w, writing: writing}
+	r := m.newRemoval(request, finder.Claim, w)
 	if d.access.Manages(o.firewall.Attached, w.journal.Record) && (asked.ACL != nil || len(out.Changes) == 0 || writing) {
 		keep = o.firewall.Attached.ID
 	} else if asked.ACL == nil {
@@ -98,33 +121,68 @@ func (r *removal) retireFormer(ctx context.Context, finder ownership.Finder, ask
 
 // retire deletes or preserves a NodeBalancer that has just been read, unless it is someone else's.
 func (r *removal) retire(ctx context.Context, claim ownership.Claim, nb api.Summary, asked spec.Spec, releaseAddress bool) error {
-	switch preserve := asked.Preserve || ownership.HasTag(nb.Tags, ownership.PreserveTag); {
-	case !claim.MayRetire(nb, r.journal.Record):
+	if !claim.MayRetire(nb, r.journal.Record) {
 		return nil
+	}
+	r.fence.noteRead(r.fence.asOf)
+	unmanaged := claim.Unmanaged(nb, r.journal.Record) && !asked.DeleteUnmanaged
+	switch {
 	case asked.Unreadable(spec.Removal):
-		return ownership.Refuse(asked.Problems[0].Reason, "correct them. Until then "+nb.String()+" is not deleted", "%s", asked.Problems[0].Cause)
-	case preserve && !claim.Owns(nb):
-		return nil
-	case preserve:
-		return r.write(cloud.Change{Action: cloud.Update, Target: nb.String(), Details: []string{"preserve it, and remove this Service's tag"}}, func() error {
-			_, err := r.client.UpdateNodeBalancer(ctx, nb.ID, linodego.NodeBalancerUpdateOptions{Tags: claim.Preserved(nb)})
-			return err
-		})
+		refusal := ownership.Refuse(asked.Problems[0].Reason, "correct them. Until then "+nb.String()+" is not deleted", "%s", asked.Problems[0].Cause)
+		return r.refuse(ctx, claim, nb, refusal)
+	case asked.Preserve, unmanaged, ownership.HasTag(nb.Tags, ownership.PreserveTag):
+		return r.release(ctx, claim, nb, unmanaged && !asked.Preserve)
 	case len(nb.Locks) > 0:
-		return lockProblem(nb)
+		return r.refuse(ctx, claim, nb, lockProblem(nb))
 	case nb.Label == claim.Label && asked.ACL == nil, asked.Unreadable(spec.Access) && claim.Owns(nb), asked.FirewallID != 0:
-		return r.delete(ctx, nb, releaseAddress)
+		return r.deleteOrDisconnect(ctx, claim, nb, releaseAddress)
 	}
 	// A managed firewall that was never adopted is tagged first, so that it is found once its NodeBalancer is gone.
 	attached, err := r.firewalls.Attached(ctx, nb.ID)
 	if r.firewalls.Manages(attached, r.journal.Record) {
 		r.journal.Firewall, r.orphans = true, append(r.orphans, attached)
-		err = r.applyFirewall(ctx, r.firewalls.Update(attached, nil))
+		if err = r.fence.write(ctx, nb, ownerTrusted, false, func() error { return nil }); err == nil {
+			err = r.applyFirewall(ctx, r.firewalls.Update(attached, nil))
+		}
 	}
 	if err != nil {
 		return err
 	}
-	return r.delete(ctx, nb, releaseAddress)
+	return r.deleteOrDisconnect(ctx, claim, nb, releaseAddress)
+}
+
+// release keeps a NodeBalancer and its address. Its backends go before the owner's tag, so that a crash leaves none unanswered for.
+func (r *removal) release(ctx context.Context, claim ownership.Claim, nb api.Summary, becauseUnmanaged bool) error {
+	if err := r.disconnectOwn(ctx, claim, nb); err != nil || !claim.Owns(nb) {
+		return err
+	}
+	detail := "preserve it, and remove this Service's tag"
+	if becauseUnmanaged {
+		detail = "release it, since no controller created it, and remove this Service's tag"
+	}
+	return r.writeTo(ctx, nb, cloud.Change{Action: cloud.Update, Target: nb.String(), Details: []string{detail}}, func() error {
+		_, err := r.client.UpdateNodeBalancer(ctx, nb.ID, linodego.NodeBalancerUpdateOptions{Tags: claim.Preserved(nb, r.journal.Record)})
+		return err
+	})
+}
+
+// refuse leaves a NodeBalancer that cannot be deleted yet. A Service that is being deleted holds
+// its nodePorts until then, but one that has changed its type, or is gone, has given them up.
+func (r *removal) refuse(ctx context.Context, claim ownership.Claim, nb api.Summary, refusal error) error {
+	if claim.Service.DeletionTimestamp != nil && claim.Service.Spec.Type == v1.ServiceTypeLoadBalancer {
+		return refusal
+	}
+	// A lock may forbid this too, and the refusal is what the user can act on.
+	_ = r.disconnectOwn(ctx, claim, nb)
+	return refusal
+}
+
+func (r *removal) deleteOrDisconnect(ctx context.Context, claim ownership.Claim, nb api.Summary, releaseAddress bool) error {
+	err := r.delete(ctx, nb, releaseAddress)
+	if err != nil && cloud.AsProblem(err, "").Reason == locked {
+		return r.refuse(ctx, claim, nb, err)
+	}
+	return err
 }
 
 func lockProblem(nb api.Summary) error {
@@ -137,7 +195,7 @@ func (r *removal) delete(ctx context.Context, nb api.Summary, releaseAddress boo
 	if r.deleted = append(r.deleted, nb.ID); releaseAddress {
 		r.journal.Releasing = nb.IPv4
 	}
-	return r.write(cloud.Change{
+	return r.writeTo(ctx, nb, cloud.Change{
 		Action: cloud.Delete, Target: nb.String(), Details: []string{"its address is " + nb.IPv4}, Disruption: "all its traffic stops", Product: product(nb.Region, nb.Type),
 	}, func() error {
 		user, err := r.client.User(ctx)
@@ -179,6 +237,11 @@ func (r *removal) applyFirewall(ctx context.Context, changes []firewall.Change) 
 		}
 	}
 	return nil
+}
+
+// writeTo makes a change to a NodeBalancer, unless another Service has taken it meanwhile.
+func (r *removal) writeTo(ctx context.Context, nb api.Summary, c cloud.Change, call func() error) error {
+	return r.write(c, func() error { return r.fence.write(ctx, nb, ownerTrusted, false, call) })
 }
 
 func (r *removal) write(c cloud.Change, call func() error) error {

@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/internal/words"
@@ -22,16 +23,19 @@ func report(out outcome, o observed, d desired, asked spec.Spec, found ownership
 	}
 	unguarded := false
 	for _, f := range failed {
-		out.failures, unguarded = append(out.failures, f.err), unguarded || f.stage <= guard
+		out.failures, unguarded = append(out.failures, f.err), unguarded || f.stage <= guard && f.stage != closeUnguarded
 	}
 	if len(pending) > 0 && len(r.Former) > 0 {
 		// The plan of a move shows the address that it leads to.
 		out.Status = status(o, asked, claim.Service)
 	}
+	if r.Adopted && asked.Ranges.Restricted() && slices.ContainsFunc(pending, func(c change) bool { return c.stage == guard && c.Disruption != "" }) {
+		out.Notes = append(out.Notes, "Linode's controller ignores loadBalancerSourceRanges. To keep that so, annotate the Service with "+spec.Prefix+"enforce-source-ranges=false")
+	}
 	if d.firewall.Conflict != nil {
 		out.Problems = append(out.Problems, *d.firewall.Conflict)
 	}
-	out.Problems, out.SkippedNodes = slices.Concat(out.Problems, d.choice.problems, d.nameProblems), d.choice.skipped
+	out.Problems, out.SkippedNodes = slices.Concat(out.Problems, d.problems, d.choice.problems, d.nameProblems), d.choice.skipped
 	out.UnusedNodes = d.choice.unused
 	out.Warnings = slices.Concat(out.Warnings, d.Warnings, d.choice.warnings, d.choice.network)
 	untagged := tagsRefused(o, claim, *r)
@@ -55,7 +59,18 @@ func report(out outcome, o observed, d desired, asked spec.Spec, found ownership
 		r.Tags = askedTags(asked, *r)
 	}
 	r.Named = r.Named || ownership.Name(o.Tags) != ""
-	d.access.Note(o.firewall, r)
+	if !asked.Unreadable(spec.Access) {
+		d.access.Note(o.firewall, r)
+	}
+	if !d.closed && !unguarded {
+		noteDefaultAccess(asked, r)
+		r.OpenFirewall = d.openFirewall
+	}
+	r.Unserved = nil
+	for key := range d.unserved {
+		r.Unserved = append(r.Unserved, access.Port(key).String())
+	}
+	slices.Sort(r.Unserved)
 	tidyUploads(r, o, d.ports)
 	// One that comes from elsewhere has ports already, which lead to this cluster only once it has backends here.
 	ready := slices.ContainsFunc(o.ports, func(p port) bool { return len(p.members) > 0 }) && d.choice.count > 0 && !unguarded

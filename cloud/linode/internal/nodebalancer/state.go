@@ -26,6 +26,8 @@ type observed struct {
 	api.Summary
 	ports    []port
 	firewall firewall.State
+	// firewallAt is when that was last read or written, and firewallListedAt when the last list was read that it was compared with.
+	firewallAt, firewallListedAt time.Time
 	// seenBy is the UID of the user that read or created it, if known.
 	seenBy string
 	// readAt is when it was last read whole. Provisional is set if a read came so soon after a write that it may lack it.
@@ -99,6 +101,15 @@ func (o observed) lagging() bool { return time.Since(o.writtenAt) < readLag }
 
 // forgotten keeps only what no read can tell.
 func (o observed) forgotten() observed { return observed{writtenAt: o.writtenAt} }
+
+// doubted has the ports, their backends and the firewall read again.
+func (o observed) doubted() observed {
+	o.ports, o.stale = slices.Clone(o.ports), parts{ports: true, firewall: true}
+	for i := range o.ports {
+		o.ports[i].stale = true
+	}
+	return o
+}
 
 func (o observed) port(key spec.PortKey) (port, bool) {
 	if i := slices.IndexFunc(o.ports, func(p port) bool { return p.PortKey == key }); i >= 0 {

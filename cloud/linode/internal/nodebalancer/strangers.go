@@ -13,8 +13,6 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/internal/address"
 )
 
@@ -41,6 +39,10 @@ func (m *Manager) whereLeads(ctx context.Context, nb api.Summary, nodes []*v1.No
 	if err != nil {
 		return "", err
 	}
+	return m.leadsTo(ctx, o, nodes), nil
+}
+
+func (m *Manager) leadsTo(ctx context.Context, o observed, nodes []*v1.Node) destination {
 	var addrs []netip.Addr
 	for _, b := range o.backends() {
 		addrs = append(addrs, b.Addr)
@@ -48,9 +50,9 @@ func (m *Manager) whereLeads(ctx context.Context, nb api.Summary, nodes []*v1.No
 	if slices.ContainsFunc(nodes, func(node *v1.Node) bool {
 		return slices.ContainsFunc(append(address.OfNode(node), instance.AnnotatedIP(node)), func(addr netip.Addr) bool { return slices.Contains(addrs, addr) })
 	}) {
-		return toNodes, nil
+		return toNodes
 	}
-	return m.whoHas(ctx, o, addrs), nil
+	return m.whoHas(ctx, o, addrs)
 }
 
 // whoHas looks for the Linodes behind some of a NodeBalancer's addresses, in a list that is newer than our knowledge of them.
@@ -75,27 +77,21 @@ func (m *Manager) servesOutside(ctx context.Context, request cloud.Request, nb a
 		return last.holds, nil
 	}
 	o, err := m.readPorts(ctx, observed{Summary: nb})
-	attached := &ownership.VPCAttachments{}
-	if err == nil && o.kinds().InVPC {
-		attached, err = m.placer.Attachments(ctx, nb.ID)
-	}
 	if err != nil {
 		return false, err
 	}
-	nodes, excluded := map[netip.Addr]bool{}, map[string]bool{}
-	path := m.placer.Existing(ctx, spec.Spec{Invalid: true}, nb, *attached, o.kinds()).Path
-	for _, verdict := range m.pool.Verdicts(ctx, slices.Concat(request.Nodes, request.Drain.Departing), path) {
-		nodes[verdict.Addr] = verdict.Addr.IsValid()
+	nodes, _, err := m.nodeAddresses(ctx, o, slices.Concat(request.Nodes, request.Drain.Departing))
+	if err != nil {
+		return false, err
 	}
+	excluded := map[string]bool{}
 	for name := range request.Excluded {
 		excluded[backend.Label(name)] = true
 	}
-	// The Nodes also run things that are no Service, such as the API server. A wider range may hold those, so only the default counts.
-	const firstNodePort, lastNodePort = 30000, 32767
 	var others []netip.Addr
 	for _, p := range o.ports {
 		for _, b := range p.members {
-			if t := b.target.Value(); !nodes[t.addr] && !excluded[t.label] || b.port < firstNodePort || b.port > lastNodePort {
+			if t := b.target.Value(); !nodes[t.addr] && !excluded[t.label] || !inNodePortRange(b.port) {
 				others = append(others, t.addr)
 			}
 		}

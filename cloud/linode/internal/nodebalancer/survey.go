@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/linode/linodego/v2"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
@@ -54,35 +52,6 @@ func (m *Manager) LeftoverBalancers(ctx context.Context, cluster cloud.ClusterSt
 		leftovers = append(leftovers, cloud.Leftover{Name: nb.String(), Label: nb.Label, MonthlyCost: monthlyCost(prices, nb), Note: note})
 	}
 	return leftovers, nil
-}
-
-// CountLeftovers implements cloud.LeftoverCounter. One that was preserved, or that may be another cluster's, is not counted.
-func (m *Manager) CountLeftovers(ctx context.Context, state func() cloud.ClusterState) (count int, err error) {
-	ctx = api.WithShare(ctx, api.Idle)
-	all, err := m.list.Since(ctx, time.Now())
-	cluster, live := state(), map[types.UID]bool{}
-	for _, service := range cluster.Services {
-		live[service.UID] = true
-	}
-	for _, nb := range all {
-		if owners := ownership.Owners(nb.Tags); len(owners) == 0 || live[owners[0]] || !m.looksOurs(nb.Label, nb.Tags) ||
-			slices.ContainsFunc(cluster.Services, func(service *v1.Service) bool { return m.uses(service, nb) }) {
-			continue
-		}
-		// Its backends are read once, so that leftovers cost no calls while they last.
-		last := m.leftovers.Use(nb.ID, newFinding)
-		if last.Load() == nil {
-			leads, err := m.whereLeads(ctx, nb, cluster.Nodes)
-			if err != nil {
-				return 0, err
-			}
-			last.Store(&finding{holds: leads == toNodes || leads == toNothing})
-		}
-		if last.Load().holds {
-			count++
-		}
-	}
-	return count, err
 }
 
 // Owners tells an administrator whose each NodeBalancer is that a Service names or shows, and does not own.

@@ -301,10 +301,7 @@ func TestLeftoversAreCountedForOneList(t *testing.T) {
 		for range 2 {
 			time.Sleep(time.Minute)
 			w.sim.ResetLog()
-			count, err := w.manager.CountLeftovers(t.Context(), func() cloud.ClusterState {
-				return cloud.ClusterState{Nodes: w.pool[:2], Services: []*v1.Service{live.service}}
-			})
-			require.NoError(t, err)
+			count := w.leftovers(1, live).Count
 			assert.Equal(t, 1, count, "neither a live Service's, nor a preserved one, nor another cluster's")
 		}
 		assert.Equal(t, 1, w.sim.Count(linodetest.Match{}))

@@ -31,8 +31,8 @@ type Claim struct {
 	Leaving bool
 	// Publisher is the Request's.
 	Publisher func(address string) *v1.Service
-	// Label is the one that a create uses.
-	Label string
+	// Label is the one that a create uses, and begins with Prefix.
+	Prefix, Label string
 	// ID and TakeOverFrom are the annotations. With any Invalid one, the Service stays on the NodeBalancer that it has.
 	ID           int
 	TakeOverFrom types.UID
@@ -100,12 +100,45 @@ func (c Claim) Tags(nb api.Summary, asked []string, r Record) []string {
 	if r.Named || Name(nb.Tags) != "" || !c.Owns(nb) && !c.Shows(nb) {
 		tags = append(slices.DeleteFunc(tags, isNameTag), nameTags(c.Service)...)
 	}
+	if c.Unmanaged(nb, r) {
+		tags = WithTag(tags, UnmanagedTag)
+	}
 	return tags
 }
 
+// Unmanaged reports whether the Service has the NodeBalancer by naming it, and nothing shows that a controller created it.
+func (c Claim) Unmanaged(nb api.Summary, r Record) bool {
+	switch {
+	case HasTag(nb.Tags, UnmanagedTag):
+		return true
+	case nb.ID == 0, HasTag(nb.Tags, CreatedTag), c.HasGeneratedLabel(nb):
+		return false
+	}
+	return nb.ID == c.ID || c.TakeOverFrom != "" || slices.Contains(r.Former, nb.ID)
+}
+
+// HasGeneratedLabel reports whether the NodeBalancer has a label as this controller and Linode's make them.
+func (c Claim) HasGeneratedLabel(nb api.Summary) bool {
+	parts := generatedLabel.FindStringSubmatch(nb.Label)
+	return parts != nil && (parts[1] == c.Prefix || parts[1] == "ccm")
+}
+
 // Preserved returns the tags that the NodeBalancer is left with, which keep it for the Service's namespace.
-func (c Claim) Preserved(nb api.Summary) []string {
-	return append(slices.DeleteFunc(WithoutOwners(nb.Tags), isNameTag), nameTags(c.Service)...)
+func (c Claim) Preserved(nb api.Summary, r Record) []string {
+	tags := append(slices.DeleteFunc(WithoutOwners(nb.Tags), isNameTag), nameTags(c.Service)...)
+	switch {
+	case c.Unmanaged(nb, r):
+		return WithTag(tags, UnmanagedTag)
+	case !c.HasGeneratedLabel(nb):
+		return WithTag(tags, CreatedTag)
+	}
+	return tags
+}
+
+// isAnothers reports whether another Service owns the NodeBalancer, or has preserved it.
+func (c Claim) isAnothers(nb api.Summary) bool {
+	name := Name(nb.Tags)
+	return c.OtherOwner(nb) != "" || !c.Owns(nb) && name != "" && name != Name(nameTags(c.Service))
 }
 
 // NeedsNoTag reports whether the NodeBalancer is plainly the Service's even if its tags cannot be written.
@@ -115,8 +148,14 @@ func (c Claim) NeedsNoTag(nb api.Summary) bool {
 
 // MayRetire pays no heed to take-over-from: a claim that was never made is no ground to delete.
 func (c Claim) MayRetire(nb api.Summary, r Record) bool {
-	name := Name(nb.Tags)
-	return nb.LKECluster == nil && c.OtherOwner(nb) == "" && (c.Owns(nb) || !slices.Contains(r.Unclaimed, nb.ID) && (name == "" || name == Name(nameTags(c.Service))))
+	switch {
+	case nb.LKECluster != nil, c.isAnothers(nb):
+		return false
+	case c.Owns(nb):
+		return true
+	}
+	// One that was named but never claimed is not the Service's.
+	return !slices.Contains(r.Unclaimed, nb.ID)
 }
 
 // PendingTakeOver returns the Service to claim from. A claim works once, or two Services that name each other would take turns.

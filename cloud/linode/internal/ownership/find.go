@@ -32,10 +32,15 @@ type Finder struct {
 	ListedSince time.Time
 	// Batch, unless zero, is how fresh a list must be to stand in for a read by ID.
 	Batch time.Time
+	// LastSeen is the NodeBalancer that this process last knew as the Service's, which outlasts a status that is cleared.
+	LastSeen int
 	// InSubnet reports whether a NodeBalancer with the status's address is in the Service's VPC, since private addresses repeat.
 	InSubnet func(context.Context, api.Summary) (bool, error)
 	// ServesOutside reports whether a NodeBalancer has a backend that is no nodePort of this cluster.
 	ServesOutside func(context.Context, api.Summary) (bool, error)
+
+	// passedOver are those that a list shows as the Service's, and that have turned out not to be.
+	passedOver []int
 }
 
 // Found is the NodeBalancer that a Service is to use.
@@ -169,7 +174,7 @@ func (f Finder) followStatus(ctx context.Context, r *Record) error {
 	}
 	all, err := f.List.Since(ctx, time.Now())
 	if shown := first(all, f.Shows); shown.ID != 0 && shown.ID != r.NodeBalancer && !slices.Contains(r.Former, shown.ID) && f.MayRetire(shown, *r) {
-		*r = Record{Adopted: true, Firewall: r.Firewall, Tags: r.Tags, TookOverFrom: r.TookOverFrom}
+		*r = Record{Adopted: true, Firewall: r.Firewall, Tags: r.Tags, TookOverFrom: r.TookOverFrom, OwnAccess: r.OwnAccess, DefaultAccess: r.DefaultAccess}
 	}
 	return err
 }
@@ -271,30 +276,17 @@ func (f Finder) findPublished(ctx context.Context) (none api.Summary, err error)
 // findMarked goes by the label and the tag that a create sets.
 func (f Finder) findMarked(ctx context.Context, r *Record) (found api.Summary, err error) {
 	unsettled := !r.Creating.IsZero()
-	marked := func(nb api.Summary) bool {
-		return (f.Owns(nb) || nb.Label == f.Label) && !(r.Gone && nb.ID == r.Deleting)
-	}
-	for _, filter := range []api.Filter{{"label": f.Label}, {"tags": Tag(f.Service.UID)}} {
-		var all []api.Summary
-		switch {
-		case f.Leaving && !f.Urgent && r.CreatePending():
-			all, err = f.List.Get(ctx, ListLag/2)
-		case f.Leaving || unsettled:
-			all, err = Search(ctx, f.Client, filter)
-		default:
-			all, err = f.List.Get(ctx, ListAge)
-		}
-		if found = first(all, marked); found.ID != 0 || err != nil {
-			break
-		}
-	}
-	if found.ID != 0 {
-		// The list may be older than a deletion.
-		if found, err = f.Client.NodeBalancer(ctx, found.ID); api.Deleted(err) != nil {
-			return found, api.Explain(err, "The NodeBalancer labelled %s cannot be read", f.Label)
-		}
-	} else if err != nil {
+	if found, err = f.readMarked(ctx, *r); err != nil {
 		return found, err
+	}
+	if found.ID != 0 && !f.Owns(found) && (found.Label != f.Label || f.isAnothers(found)) {
+		// It has been taken over, and may have taken the label along.
+		if found.Label == f.Label {
+			r.LabelTakenBy, r.Hidden = found.ID, false
+			f.Label = LabelBeside(f.Prefix, f.Service.UID, found.ID)
+		}
+		f.passedOver = append(slices.Clone(f.passedOver), found.ID)
+		return f.findMarked(ctx, r)
 	}
 	if f.Owns(found) && (unsettled || r.Unanswered > 0) {
 		r.Settle(found.ID)
@@ -304,6 +296,45 @@ func (f Finder) findMarked(ctx context.Context, r *Record) (found api.Summary, e
 		return found, nil
 	}
 	return found, f.trustAbsence(ctx, *r)
+}
+
+// readMarked returns, as it is now, a NodeBalancer that has or lately had the Service's tag or label.
+func (f Finder) readMarked(ctx context.Context, r Record) (api.Summary, error) {
+	passedOver := func(id int) bool { return r.Gone && id == r.Deleting || slices.Contains(f.passedOver, id) }
+	var found api.Summary
+	for _, filter := range []api.Filter{{"label": f.Label}, {"tags": Tag(f.Service.UID)}} {
+		all, err := f.listMarked(ctx, r, filter)
+		if err != nil {
+			return found, err
+		}
+		found = first(all, func(nb api.Summary) bool { return (f.Owns(nb) || nb.Label == f.Label) && !passedOver(nb.ID) })
+		if found.ID != 0 {
+			break
+		}
+	}
+	if found.ID == 0 && !r.Gone && !passedOver(f.LastSeen) {
+		// The list may be older than the create, and a rename has freed the label.
+		found.ID = f.LastSeen
+	}
+	if found.ID == 0 {
+		return found, nil
+	}
+	// The list may be older than a deletion.
+	found, err := f.Client.NodeBalancer(ctx, found.ID)
+	if api.Deleted(err) != nil {
+		return found, api.Explain(err, "The NodeBalancer labelled %s cannot be read", f.Label)
+	}
+	return found, nil
+}
+
+func (f Finder) listMarked(ctx context.Context, r Record, filter api.Filter) ([]api.Summary, error) {
+	switch {
+	case f.Leaving && !f.Urgent && r.CreatePending():
+		return f.List.Get(ctx, ListLag/2)
+	case f.Leaving || !r.Creating.IsZero():
+		return Search(ctx, f.Client, filter)
+	}
+	return f.List.Get(ctx, ListAge)
 }
 
 // trustAbsence checks that this token would see the NodeBalancer, had the create that was sent gone through.

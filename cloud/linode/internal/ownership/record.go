@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -54,6 +55,17 @@ type Record struct {
 	// UserFirewall is the one attached for firewall-id. DefaultFirewall is the account's default, if another has replaced it.
 	UserFirewall    int `json:"userFirewall,omitempty"`
 	DefaultFirewall int `json:"defaultFirewall,omitempty"`
+	// OwnAccess is set while the firewall is there by the Service's own wish. Otherwise DefaultAccess is the default that was last in force.
+	OwnAccess     bool    `json:"ownAccess,omitempty"`
+	DefaultAccess *Access `json:"defaultAccess,omitempty"`
+	// OpenFirewall is the one that firewall-id names, if it admits everyone to every port of the Service.
+	OpenFirewall int `json:"openFirewall,omitempty"`
+	// Unserved lists the ports, as in 53/udp, that are closed because their restriction cannot be enforced.
+	Unserved []string `json:"unserved,omitempty"`
+	// OutcomeUnknown is when a write last got no answer, until the NodeBalancer has been read back.
+	OutcomeUnknown time.Time `json:"outcomeUnknown,omitzero"`
+	// LabelTakenBy is a NodeBalancer that has the Service's generated label and is another Service's now.
+	LabelTakenBy int `json:"labelTakenBy,omitempty"`
 	// Certificates is keyed by port.
 	Certificates map[int]Upload  `json:"certificates,omitempty"`
 	Attachments  *VPCAttachments `json:"links,omitempty"`
@@ -66,6 +78,14 @@ type Record struct {
 	// Tags are those that were asked for, as opposed to set by hand. TagsRefused is the UID of a user that may not write them.
 	Tags        []string `json:"tags,omitempty"`
 	TagsRefused string   `json:"tagsRefused,omitempty"`
+}
+
+// Access is a firewall's ID, or else an access list, unless that is too long to store.
+type Access struct {
+	Firewall int            `json:"firewall,omitempty"`
+	Deny     bool           `json:"deny,omitempty"`
+	Ranges   []netip.Prefix `json:"ranges,omitempty"`
+	TooLong  bool           `json:"tooLong,omitempty"`
 }
 
 // Upload is a chain that a port was given, and the fingerprint that the API then showed.

@@ -4,6 +4,8 @@ package ownership
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +22,8 @@ const (
 	NodesPrefix = "mooring-nodes:"
 	// PreserveTag marks a NodeBalancer that is never deleted.
 	PreserveTag = "mooring-preserve"
+	// UnmanagedTag marks one that no controller created, and CreatedTag one that a controller did, where its label does not show that.
+	UnmanagedTag, CreatedTag = "mooring-unmanaged", "mooring-created"
 )
 
 // nameTag fits a name into a tag. No name holds a dot, so a shortened one is never another's.
@@ -89,10 +93,28 @@ func MergeTags(observed, askedBefore, asked []string, owner types.UID) []string 
 	return tags
 }
 
+// WithTag adds a tag that is missing.
+func WithTag(tags []string, tag string) []string {
+	if HasTag(tags, tag) {
+		return tags
+	}
+	return append(tags, tag)
+}
+
 // HasTag ignores case and spaces.
 func HasTag(tags []string, tag string) bool {
 	return slices.ContainsFunc(tags, func(other string) bool { return strings.EqualFold(strings.TrimSpace(other), strings.TrimSpace(tag)) })
 }
+
+// LabelBeside is the label for a Service whose usual one is in use for another NodeBalancer, if that ID is not 0.
+func LabelBeside(prefix string, uid types.UID, other int) string {
+	if other != 0 {
+		uid = types.UID(fmt.Sprint(uid, "/", other))
+	}
+	return Label(prefix, uid)
+}
+
+var generatedLabel = regexp.MustCompile(`^(.+)-[0-9a-f]{12}$`)
 
 // Label is the same for every attempt, and labels are unique, so a repeated create makes no second NodeBalancer.
 func Label(prefix string, uid types.UID) string {

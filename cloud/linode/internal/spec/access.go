@@ -1,65 +1,87 @@
 package spec
 
 import (
-	"slices"
-	"strconv"
-
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 	"github.com/mooring-ccm/mooring/cloud/sourceranges"
-	"github.com/mooring-ccm/mooring/internal/words"
 )
 
-// readAccess decides who may connect: firewall-id wins over firewall-acl, which wins over source ranges.
-// Any of the three on the Service wins over every default.
-func (r *reader) readAccess(spec *Spec, service *v1.Service, adopted bool) {
-	sources, fault := sourceranges.Read(service)
-	if len(sources) > 0 || fault != nil || r.sets("firewall-id", "firewall-acl") {
+// AccessSource is where a Service's access comes from.
+type AccessSource int
+
+// The sources. AccessKept is a default that has been withdrawn.
+const (
+	AccessUnset AccessSource = iota
+	AccessOwn
+	AccessDefault
+	AccessKept
+)
+
+// readAccess decides who may connect. A client must pass both the source ranges and the firewall
+// annotation, of which firewall-id wins. Any of the three on the Service wins over every default.
+func (r *reader) readAccess(spec *Spec, service *v1.Service) {
+	ranges, hasRanges := r.readSourceRanges(spec, service)
+	if hasRanges || r.sets("firewall-id", "firewall-acl") {
 		r.overrule("firewall-id", "firewall-acl")
+		spec.AccessFrom = AccessOwn
 	}
-	if spec.FirewallID = value[int](r, "firewall-id"); spec.FirewallID == 0 {
-		list := value[accessList](r, "firewall-acl")
-		spec.ACL = list.acl
-		for _, fault := range list.faults {
-			r.refuse(Access, "firewall-acl", "%s", fault)
-		}
-	} else if r.sets("firewall-acl") {
-		r.own.Ignore("firewall-acl", "firewall-acl has no effect beside firewall-id")
+	r.readFirewall(spec)
+	if spec.AccessFrom == AccessUnset && (spec.FirewallID != 0 || spec.ACL != nil) {
+		spec.AccessFrom = AccessDefault
 	}
-	// Ranges that displace a default firewall must be enforced, or they would open the Service.
-	byDefault := !adopted || anySet(r.defaults.values, "firewall-id", "firewall-acl")
-	if enforced := r.readSourceRanges(spec, firewall.NewACL(false, sources), fault != nil, byDefault); fault != nil && enforced {
-		r.refuse(Access, "", "%s", fault)
-	} else if fault != nil {
-		r.own.Ignore("", "%s%s", fault, unusedSuffix)
+	switch spec.Ranges = ranges.Clients(); {
+	case !ranges.Restrict(), spec.FirewallID != 0:
+	case spec.ACL == nil:
+		spec.ACL = firewall.NewACL(false, ranges)
+	case !spec.ACL.Clients().Within(spec.Ranges):
+		spec.ACL = firewall.NewACL(false, spec.ACL.Clients().Intersect(spec.Ranges).Ranges())
 	}
 	r.checkACL(spec)
+
+	var err error
+	if spec.Public, err = access.ReadPublicPorts(service); err != nil {
+		spec.Problems = append(spec.Problems, cloud.Problem{
+			Reason: "InvalidAnnotation", Cause: err.Error(), Fix: "correct it. Until then only the other entries count",
+		})
+	}
 }
 
-// readSourceRanges reports whether the ranges are what decides, or may be.
-func (r *reader) readSourceRanges(spec *Spec, ranges *firewall.ACL, faulty, byDefault bool) (enforced bool) {
-	unenforced := func(why, fix string) {
-		spec.warn("SourceRangesNotEnforced", fix, "loadBalancerSourceRanges is not enforced: %s", why)
+// readSourceRanges returns the ranges that are to be enforced, and whether the Service has any, good or bad.
+func (r *reader) readSourceRanges(spec *Spec, service *v1.Service) (sourceranges.Ranges, bool) {
+	ranges, fault := sourceranges.Read(service)
+	if !ranges.Restrict() && fault == nil {
+		return nil, len(ranges) > 0
 	}
-	switch {
-	case !sourceranges.Ranges(ranges.Sources).Restrict() && (len(ranges.Sources) > 0 || !faulty):
-	case r.unreadable&Access != 0:
-		return true
-	case spec.FirewallID != 0:
-		unenforced("the firewall-id annotation wins", "put the ranges in that firewall, or remove one of the two")
-	case spec.ACL != nil && (spec.ACL.Deny || !slices.Equal(spec.ACL.Sources, ranges.Sources)):
-		unenforced("the firewall-acl annotation differs, and wins", "make them equal, or remove one of the two")
-	case spec.ACL != nil:
-	case valueOr(r, "enforce-source-ranges", byDefault) || r.unreadable&Access != 0:
-		spec.ACL = ranges
-		return true
-	default:
-		unenforced("enforce-source-ranges is false, as it is by default for a Service that took traffic before this controller",
-			"annotate the Service with "+Prefix+"enforce-source-ranges=true")
+	if !value[bool](r, "enforce-source-ranges") {
+		// They displace no default either, or the two together would open the Service.
+		spec.warn("SourceRangesNotEnforced", "remove the annotation "+Prefix+"enforce-source-ranges",
+			"loadBalancerSourceRanges is not enforced, since enforce-source-ranges is false")
+		if fault != nil {
+			r.own.Ignore("", "%s%s", fault, unusedSuffix)
+		}
+		return nil, false
 	}
-	return false
+	if fault != nil {
+		r.refuse(Access, "", "%s", fault)
+	}
+	return ranges, true
+}
+
+func (r *reader) readFirewall(spec *Spec) {
+	if spec.FirewallID = value[int](r, "firewall-id"); spec.FirewallID != 0 {
+		if r.sets("firewall-acl") {
+			r.own.Ignore("firewall-acl", "firewall-acl has no effect beside firewall-id")
+		}
+		return
+	}
+	list := value[accessList](r, "firewall-acl")
+	spec.ACL = list.acl
+	for _, fault := range list.faults {
+		r.refuse(Access, "firewall-acl", "%s", fault)
+	}
 }
 
 func (r *reader) checkACL(spec *Spec) {
@@ -73,24 +95,48 @@ func (r *reader) checkACL(spec *Spec) {
 		r.refuse(Access, "firewall-acl", "%d source ranges on these ports need %d firewall rules (allowed: %d, each of %d ranges and 15 ports of one protocol)",
 			len(sources), rules, firewall.MostRules, firewall.MostRuleSources)
 	}
-	if !spec.ACL.Deny && len(sources) == 0 {
+	switch {
+	case spec.ACL.Deny || len(sources) > 0:
+	case spec.Ranges.Restricted():
+		spec.warn("NobodyAllowed", "make them overlap, or remove one of the two",
+			"No client passes both firewall-acl and loadBalancerSourceRanges, so nobody can connect")
+	default:
 		spec.warn("NobodyAllowed", "add a range", "The allowList of firewall-acl is empty, so nobody can connect")
 	}
 }
 
-// warnOfOpenUDP says so where a Service restricts access, since a NodeBalancer's firewall filters only TCP.
-func warnOfOpenUDP(spec *Spec) {
-	_, udp := spec.PortNumbers()
-	if len(udp) == 0 || spec.FirewallID == 0 && spec.ACL == nil {
-		return
-	}
-	numbers := make([]string, len(udp))
-	for i, number := range udp {
-		numbers[i] = strconv.Itoa(number)
-	}
-	spec.Warnings = append(spec.Warnings, cloud.Problem{
-		Reason: "UDPNotFiltered",
-		Cause:  "UDP is not filtered by source ranges or a firewall, which on a NodeBalancer apply only to TCP. These UDP ports are open to every address: " + words.Some(numbers),
-		Fix:    "authenticate UDP clients in the application, or move those ports to a Service with a private frontend (" + Prefix + "frontend-subnet-id)",
+// checkUnhonoured looks for annotations that ask for a restriction, and would be served as if absent.
+func (r *reader) checkUnhonoured(spec *Spec, service *v1.Service) {
+	r.unhonoured = access.Unhonoured(service, access.Offer{
+		UnknownKeys: r.own.UnknownKeys(),
+		Restricted:  spec.FirewallID != 0 || spec.ACL.Restricts(),
+		Private:     spec.Frontend != Place{},
+		PrivateFix:  "give it a private frontend with " + Prefix + "frontend-subnet-id",
 	})
+}
+
+// KeepingAccess returns the Spec of a Service that goes on under a withdrawn default. With
+// neither an ID nor an ACL the rules are unknown, and the firewall is left as it is.
+func (s Spec) KeepingAccess(firewallID int, acl *firewall.ACL) Spec {
+	s.AccessFrom, s.FirewallID, s.ACL = AccessKept, firewallID, acl
+	if firewallID == 0 && acl == nil {
+		s.unreadable |= Access
+	}
+	s.warn("DefaultAccessKept", "give the Service loadBalancerSourceRanges of its own; 0.0.0.0/0 opens it to everyone",
+		"The Service keeps its firewall, though neither it nor --service-default asks for one any more")
+	return s
+}
+
+// UnfilteredUDP returns the UDP ports that a restricted Service cannot have, and the problem that says so.
+func (s Spec) UnfilteredUDP() (ports []access.Port, problems []cloud.Problem) {
+	for _, port := range s.Ports {
+		if port.UDP && !s.Public[access.Port(port.PortKey)] {
+			ports = append(ports, access.Port(port.PortKey))
+		}
+	}
+	if len(ports) == 0 {
+		return nil, nil
+	}
+	const why = "the Service admits only some clients, and a NodeBalancer's firewall filters only TCP"
+	return ports, []cloud.Problem{s.Public.NotServedProblem(ports, why, "")}
 }

@@ -51,17 +51,22 @@ func TestAServiceGetsTheDefaultsThatItDoesNotOverride(t *testing.T) {
 				all[key], taken = value, append(taken, key+"="+value)
 			}
 			assert.ElementsMatch(t, taken, got.Defaulted)
-			got.Defaulted = nil
-			assert.Equal(t, read(all), got)
+			want := read(all)
+			if got.Defaulted = nil; tc.taken["firewall-id"] != "" {
+				want.AccessFrom = AccessDefault
+			}
+			assert.Equal(t, want, got)
 		})
 	}
 }
 
-func TestRangesThatDisplaceADefaultFirewallAreEnforcedOnAnAdoptedService(t *testing.T) {
-	service := serviceWith(keys{v1.AnnotationLoadBalancerSourceRangesKey: "192.0.2.0/24"})
-	assert.Nil(t, Read(service, Defaults{}, true).ACL)
-	assert.NotNil(t, Read(service, withDefaults(t, "firewall-id=7"), true).ACL)
-	assert.NotNil(t, Read(service, withDefaults(t, "enforce-source-ranges=true"), true).ACL)
+func TestRangesDisplaceADefaultFirewallOnlyWhereTheyAreEnforced(t *testing.T) {
+	given := keys{v1.AnnotationLoadBalancerSourceRangesKey: "192.0.2.0/24"}
+	got := Read(serviceWith(given), withDefaults(t, "firewall-id=7"), true)
+	assert.NotNil(t, got.ACL)
+	assert.Zero(t, got.FirewallID)
+	given["enforce-source-ranges"] = "false"
+	assert.Equal(t, 7, Read(serviceWith(given), withDefaults(t, "firewall-id=7"), true).FirewallID)
 }
 
 func TestNoServiceEscapesADefaultPause(t *testing.T) {

@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
@@ -10,5 +12,10 @@ import (
 func Findings(service *v1.Service, defaults Defaults) []cloud.Finding {
 	r := newReader(service.Annotations, defaults.Service)
 	spec := r.read(service, defaults, false)
-	return append(cloud.Findings(spec.Problems, spec.Warnings), r.own.Findings()...)
+	// A firewall that firewall-id names cannot be read here, and is there to keep someone out.
+	if r.unreadable&Access == 0 && (spec.FirewallID != 0 || spec.ACL.Restricts()) {
+		_, unserved := spec.UnfilteredUDP()
+		spec.Problems = append(spec.Problems, unserved...)
+	}
+	return slices.Concat(cloud.Findings(spec.Problems, spec.Warnings), r.unhonoured, r.own.Findings())
 }

@@ -38,6 +38,12 @@ func (r *reader) read(service *v1.Service, defaults Defaults, adopted bool) Spec
 		Selector:       valueOr(r, "node-selector", labels.Everything()),
 	}
 	spec.Type = linodego.NodeBalancerPlanType(valueIf(r, spec.NodeBalancerID == 0, "nodebalancer-type", ""))
+	if preserve, set := annotation.Lookup[bool](r.own, "preserve"); set && !preserve {
+		spec.DeleteUnmanaged = true
+	}
+	if r.own.Bad("paused") {
+		spec.Paused, spec.pausedByBadValue = true, true
+	}
 	// The one default that a Service cannot override: it is there to stop every write.
 	if annotation.Get[bool](r.defaults.values, "paused") {
 		spec.Paused, spec.pausedByDefault, r.defaulted["paused"] = true, true, true
@@ -46,12 +52,12 @@ func (r *reader) read(service *v1.Service, defaults Defaults, adopted bool) Spec
 		r.own.Ignore("throttle", "throttle is %d, and is taken as %d (allowed: 0 to 20)", throttle, spec.Throttle)
 	}
 	r.readPorts(&spec, service, adopted)
-	r.readAccess(&spec, service, adopted)
-	warnOfOpenUDP(&spec)
+	r.readAccess(&spec, service)
 	r.readBackendFamily(&spec, service, defaults)
 	r.readVPC(&spec, defaults)
 	r.readStatus(&spec, service, defaults, adopted)
 	checkFields(&spec, service)
+	r.checkUnhonoured(&spec, service)
 	r.excuseUnused()
 	return spec
 }
@@ -103,6 +109,7 @@ func (r *reader) readVPC(spec *Spec, defaults Defaults) {
 	if front == (Place{}) {
 		return
 	}
+	spec.OwnFrontend = r.sets("frontend-subnet-id", "frontend-vpc-name", "frontend-subnet-name")
 	if front.SubnetID == 0 && (front.VPCName == "" || front.SubnetName == "") {
 		r.refuse(Creation, "frontend-vpc-name", "a private frontend needs frontend-subnet-id, or frontend-vpc-name with frontend-subnet-name")
 	}

@@ -201,7 +201,7 @@ func TestAnnotationsOverrideDefaultsBothWays(t *testing.T) {
 }
 
 func TestWhoMayConnect(t *testing.T) {
-	const ranges, same, other = "192.0.2.0/24", `{"allowList": {"ipv4": ["192.0.2.0/24"]}}`, `{"allowList": {"ipv4": ["198.51.100.0/24"]}}`
+	const ranges, same, other = "192.0.2.0/24", `{"allowList": {"ipv4": ["192.0.2.0/24"]}}`, `{"allowList": {"ipv4": ["192.0.0.0/16", "198.51.100.0/24"]}}`
 	for name, tc := range map[string]struct {
 		given          keys
 		ranges         string
@@ -212,12 +212,12 @@ func TestWhoMayConnect(t *testing.T) {
 		"upstream's annotation": {given: keys{v1.AnnotationLoadBalancerSourceRangesKey: ranges + ","}, admits: ranges},
 		"the field wins":        {given: keys{v1.AnnotationLoadBalancerSourceRangesKey: "10.0.0.0/8"}, ranges: ranges, admits: ranges},
 		"everyone":              {ranges: "0.0.0.0/0"},
-		"adopted":               {ranges: ranges, adopted: true, warned: "SourceRangesNotEnforced"},
+		"adopted":               {ranges: ranges, adopted: true, admits: ranges},
 		"adopted and opted in":  {given: keys{"enforce-source-ranges": "true"}, ranges: ranges, adopted: true, admits: ranges},
 		"opted out":             {given: keys{"enforce-source-ranges": "false"}, ranges: ranges, warned: "SourceRangesNotEnforced"},
 		"an equal ACL":          {given: keys{"firewall-acl": same}, ranges: ranges, admits: ranges},
-		"another ACL":           {given: keys{"firewall-acl": other}, ranges: ranges, admits: "198.51.100.0/24", warned: "SourceRangesNotEnforced"},
-		"ID over ranges":        {given: keys{"firewall-id": "7"}, ranges: ranges, warned: "SourceRangesNotEnforced"},
+		"another ACL":           {given: keys{"firewall-acl": other}, ranges: ranges, admits: ranges},
+		"ID beside ranges":      {given: keys{"firewall-id": "7"}, ranges: ranges},
 		"ID over ACL":           {given: keys{"firewall-id": "7", "firewall-acl": same}, warned: "AnnotationIgnored"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -266,14 +266,15 @@ func TestEnterpriseHasTwoNames(t *testing.T) {
 	assert.False(t, SameType(newer.Type, "premium"))
 }
 
-func TestRestrictedUDPIsSaidToBeOpen(t *testing.T) {
+func TestManifestWithRestrictedUDPIsRefused(t *testing.T) {
 	for _, given := range []keys{{"firewall-id": "7"}, {"firewall-acl": allowList(1)}, {v1.AnnotationLoadBalancerSourceRangesKey: "192.0.2.0/24"}} {
-		warnings := read(given, 80, -53, -443).Warnings
-		require.Equal(t, []string{"UDPNotFiltered"}, reasons(warnings), given)
-		assert.Contains(t, warnings[0].Cause, "open to every address: 53, 443")
-		assert.Empty(t, read(given, 80).Warnings)
+		findings := Findings(serviceWith(given, 80, -53, -443), Defaults{})
+		require.Len(t, findings, 1, given)
+		assert.False(t, findings[0].Warning)
+		assert.Contains(t, findings[0].Cause, "Ports 53/udp, 443/udp are not served")
+		assert.Empty(t, Findings(serviceWith(given, 80), Defaults{}))
 	}
-	assert.Empty(t, read(nil, -53).Warnings)
+	assert.Empty(t, Findings(serviceWith(nil, -53), Defaults{}))
 }
 
 func TestANameIsALabelThatNoOtherServiceNeeds(t *testing.T) {

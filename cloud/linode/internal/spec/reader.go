@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/annotation"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
@@ -18,6 +19,7 @@ type reader struct {
 	// used are the keys and port fields that something depends on, and defaulted are the defaults that were taken.
 	used, defaulted map[string]bool
 	unreadable      Aspect
+	unhonoured      []cloud.Finding
 }
 
 func newReader(annotations map[string]string, defaults ServiceDefaults) *reader {
@@ -94,6 +96,13 @@ func (r *reader) report(spec *Spec) {
 	problems, warnings := r.own.Problems()
 	if spec.Invalid = len(problems) > 0; spec.Invalid && len(spec.Defaulted) > 0 {
 		problems[0].Cause += ". From --service-default: " + words.Some(spec.Defaulted)
+	}
+	for _, finding := range r.unhonoured {
+		if spec.Unhonoured = true; finding.Warning {
+			warnings = append(warnings, finding.Problem)
+		} else {
+			spec.Invalid, problems = true, append(problems, finding.Problem)
+		}
 	}
 	spec.Problems, spec.Warnings = append(problems, spec.Problems...), append(spec.Warnings, warnings...)
 	spec.unreadable = r.unreadable

@@ -70,12 +70,16 @@ const defaultsPage = "\n" +
 	"- A Service's own value wins, and a default wins over the flags in the tables above. A Service-wide annotation of the\n" +
 	"  Service's own also wins over a default `port-<N>`. A default that fits none of a Service's ports is skipped.\n" +
 	"- Source ranges, `firewall-acl` or `firewall-id` on a Service win over both `firewall-acl` and `firewall-id` as defaults.\n" +
-	"  Such ranges are then enforced on an adopted Service too. For the same reason, `enforce-source-ranges` cannot default to false.\n" +
+	"  `enforce-source-ranges` cannot default to false, and ranges that it turns off displace no default.\n" +
+	"- When a default firewall is withdrawn, each running Service keeps it until it has ranges or a firewall of its own.\n" +
 	"- `paused=true` is the exception: it pauses every Service, whatever that says.\n" +
 	"- These name what only one Service can have, and cannot be defaults: %s.\n" +
 	"- A default for what is fixed at creation changes no existing NodeBalancer. Each one that differs gets a Warning.\n"
 
-const frameworkPage = "\n## Draining\n\n" +
-	"`mooring-ccm.github.io/disable-drain-on` is the same for every provider, and has no other prefix. It lists, with commas\n" +
+const frameworkPage = "\n## The same for every provider\n\n" +
+	"These two keys have no other prefix.\n\n" +
+	"`mooring-ccm.github.io/public-ports` lists ports, as in `53/udp, 443/tcp`, that may be served to everyone where their\n" +
+	"restriction cannot be enforced. A bare number is TCP. See [Access](nodebalancers.md#access).\n\n" +
+	"`mooring-ccm.github.io/disable-drain-on` lists, with commas\n" +
 	"between, the causes for which this Service's backends do not drain: `cordon`, `deletion`, `autoscaler`, `exclusion`,\n" +
 	"`pods`, `join`, `all` or `none`. Its default is `--disable-drain-on`. See [Draining](../explanation/draining.md).\n"

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 )
 
@@ -41,12 +42,21 @@ type Spec struct {
 	NodeBalancerID                int
 	TakeOverFrom                  types.UID
 	Preserve, ReleaseIPv4, Paused bool
+	// DeleteUnmanaged is set where the Service itself says that preserve is false.
+	DeleteUnmanaged bool
 	// pausedByDefault is set, with Paused, where --service-default pauses every Service.
 	pausedByDefault bool
+	// pausedByBadValue is set, with Paused, where the annotation cannot be read.
+	pausedByBadValue bool
 
-	// At most one of FirewallID and ACL is set.
+	// At most one of FirewallID and ACL is set. Ranges is whom the source ranges admit, and an ACL admits no more.
 	FirewallID int
 	ACL        *firewall.ACL
+	Ranges     access.Clients
+	AccessFrom AccessSource
+	Public     access.PublicPorts
+	// Unhonoured is set where an annotation asks for a restriction that nothing here gives.
+	Unhonoured bool
 
 	HostnameOnly, IPv6Ingress bool
 	// IPMode is empty where the status keeps the one that it has.
@@ -56,6 +66,8 @@ type Spec struct {
 	// IPv6Only is set where the Service's nodePorts answer on no IPv4 address.
 	IPv6Backends, IPv6Only bool
 	Backend, Frontend      Place
+	// OwnFrontend is set where the Service itself asks for the private frontend.
+	OwnFrontend bool
 
 	// Invalid is set when any value was refused.
 	Invalid    bool
@@ -75,6 +87,12 @@ func (s Spec) Pause() cloud.Problem {
 		return cloud.Problem{
 			Reason: "Paused", Cause: "Every Service is paused, so no NodeBalancer is created, changed or deleted",
 			Fix: "ask an administrator to remove --service-default paused=true from the controller",
+		}
+	}
+	if s.pausedByBadValue {
+		return cloud.Problem{
+			Reason: "Paused", Cause: "The Service may be meant to be paused, so its NodeBalancer is neither changed nor deleted. " + s.Problems[0].Cause,
+			Fix: "correct or remove the annotation " + Prefix + "paused",
 		}
 	}
 	return cloud.Problem{

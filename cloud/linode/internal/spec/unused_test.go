@@ -37,7 +37,6 @@ func TestABadValueIsRefusedOnlyWhereSomethingUsesIt(t *testing.T) {
 		{"enable-ipv6-ingress", "both", keys{"hostname-only-ingress": "true"}, nil, tcp, tcp},
 		{"firewall-acl", "{", keys{"firewall-id": "7"}, nil, tcp, tcp},
 		{"enforce-source-ranges", "always", nil, keys{ranges: "192.0.2.0/24"}, tcp, tcp},
-		{ranges, "office", keys{"firewall-id": "7"}, nil, tcp, tcp},
 		{ranges, "office", keys{"enforce-source-ranges": "false"}, nil, tcp, tcp},
 	} {
 		t.Run(tc.key, func(t *testing.T) {
