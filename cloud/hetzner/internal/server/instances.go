@@ -1,0 +1,178 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	v1 "k8s.io/api/core/v1"
+	cloudproviderapi "k8s.io/cloud-provider/api"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/robot"
+)
+
+// Instances implements cloud.Instances and cloud.Expecter.
+type Instances struct {
+	Options
+	Catalog *Catalog
+	Network *Network
+	// Robot is nil without Robot's credentials.
+	Robot *robot.Client
+}
+
+// Lookup implements cloud.Instances.
+func (i Instances) Lookup(ctx context.Context, node *v1.Node) (*cloud.Instance, error) {
+	ref, err := RefOf(node)
+	if err != nil {
+		return nil, err
+	}
+	if ref.Robot {
+		return i.lookupRobot(ctx, node, ref)
+	}
+	network, err := i.Network.ID(ctx)
+	if err != nil {
+		return nil, err
+	}
+	list, err := i.listFor(ctx, node, ref)
+	if err != nil {
+		return nil, err
+	}
+	if server := list.ByID[ref.ID]; server != nil {
+		return i.describeCloud(server, network, list.Witness), nil
+	}
+	return nil, notVisible(node, ref, "check that HCLOUD_TOKEN is of the server's project")
+}
+
+// listFor returns a list that is newer than a new Node, whose server may have joined the network a moment ago.
+func (i Instances) listFor(ctx context.Context, node *v1.Node, ref Ref) (*List, error) {
+	uninitialised := func(taint v1.Taint) bool { return taint.Key == cloudproviderapi.TaintExternalCloudProvider }
+	if slices.ContainsFunc(node.Spec.Taints, uninitialised) {
+		return i.Catalog.Awaiting(ctx, i.arrival(node))
+	}
+	return i.Catalog.Settled(ctx, ref.ID)
+}
+
+func notVisible(node *v1.Node, ref Ref, fix string) cloud.Problem {
+	return cloud.Problem{
+		Reason: "InstanceNotVisible", Cause: fmt.Sprintf("Node %s is %s, which Hetzner does not list", node.Name, ref), Fix: fix,
+	}
+}
+
+func (i Instances) lookupRobot(ctx context.Context, node *v1.Node, ref Ref) (*cloud.Instance, error) {
+	server, _, err := i.findRobot(ctx, node, ref, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	if server.Name != node.Name {
+		return nil, renamed(node, ref, server)
+	}
+	instance := i.describeRobot(server)
+	instance.ProviderID = node.Spec.ProviderID
+	if i.ForwardInternalIPs {
+		i.forwardInternalIPs(instance, node)
+	}
+	return instance, nil
+}
+
+// RobotServer returns the Robot server that a Node's providerID names.
+func (i Instances) RobotServer(ctx context.Context, node *v1.Node, ref Ref) (robot.Server, error) {
+	server, _, err := i.findRobot(ctx, node, ref, time.Time{})
+	return server, err
+}
+
+// findRobot also returns when the list was read, which is after the moment if Robot's rate limit allows.
+func (i Instances) findRobot(ctx context.Context, node *v1.Node, ref Ref, moment time.Time) (robot.Server, time.Time, error) {
+	if i.Robot == nil {
+		return robot.Server{}, time.Time{}, cloud.Problem{
+			Reason: "RobotNotConfigured", Cause: fmt.Sprintf("Node %s is %s, and there is no login for Robot", node.Name, ref),
+			Fix: "set ROBOT_ENABLED=true, ROBOT_USER and ROBOT_PASSWORD",
+		}
+	}
+	isIt := func(server robot.Server) bool { return server.Number == ref.ID }
+	list, err := i.Robot.ServersSince(ctx, moment)
+	if err == nil && !slices.ContainsFunc(list.Servers, isIt) {
+		list, err = i.Robot.ServersSince(ctx, i.Catalog.FirstAsked(ref))
+	}
+	if err != nil {
+		return robot.Server{}, time.Time{}, cloudapi.Explain(err, "Robot's servers cannot be listed")
+	}
+	if at := slices.IndexFunc(list.Servers, isIt); at >= 0 {
+		return list.Servers[at], list.Read, nil
+	}
+	return robot.Server{}, time.Time{}, notVisible(node, ref, "check that ROBOT_USER is the account's web service user")
+}
+
+func renamed(node *v1.Node, ref Ref, server robot.Server) cloud.Problem {
+	return cloud.Problem{
+		Reason: "RobotServerRenamed",
+		Cause:  fmt.Sprintf("Node %s is %s, whose name is now %q, so it may have been given to another cluster", node.Name, ref, server.Name),
+		Fix:    "give the server its Node's name in Robot; or, where Cluster API reuses servers, set --robot-renamed-is-gone",
+	}
+}
+
+// Presence implements cloud.Instances.
+func (i Instances) Presence(ctx context.Context, node *v1.Node, witness string) cloud.Presence {
+	ref, err := RefOf(node)
+	if err != nil {
+		return unknown(err)
+	}
+	if ref.Robot {
+		return i.robotPresence(ctx, node, ref)
+	}
+	list, err := i.Catalog.Awaiting(ctx, i.downSince(node))
+	if err != nil {
+		return unknown(err)
+	}
+	if server := list.ByID[ref.ID]; server != nil {
+		return cloud.Presence{Existence: cloud.Present, PoweredOff: server.Off}
+	}
+	client := i.Catalog.client
+	ctx = client.Token.Pin(ctx)
+	switch server, err := api.Get[schema.Server](ctx, client, "servers", ref.ID); {
+	case err == nil:
+		return cloud.Presence{Existence: cloud.Present, PoweredOff: newServer(*server).Off}
+	case !cloudapi.Is(err, cloudapi.NotFound):
+		return unknown(cloudapi.Explain(err, "Server %d cannot be read", ref.ID))
+	}
+	proof, err := client.ProveGone(ctx, "servers", ref.ID, witness)
+	if err != nil {
+		return unknown(err)
+	}
+	return cloud.Presence{Existence: cloud.Gone, Proof: proof}
+}
+
+// robotPresence never takes absence for deletion: a server's own admin login sees no other server.
+func (i Instances) robotPresence(ctx context.Context, node *v1.Node, ref Ref) cloud.Presence {
+	down := i.downSince(node)
+	server, read, err := i.findRobot(ctx, node, ref, down)
+	switch {
+	case err != nil:
+		return unknown(err)
+	case server.Name == node.Name:
+		return cloud.Presence{Existence: cloud.Present, PoweredOff: i.Robot.PoweredOff(ctx, ref.ID)}
+	case i.RenamedIsGone && !read.Before(down):
+		// An older list may be from before the server was given this Node's name.
+		return cloud.Presence{Existence: cloud.Gone, Proof: fmt.Sprintf("Robot now names it %q", server.Name)}
+	}
+	return unknown(renamed(node, ref, server))
+}
+
+// downSince returns when this process was first asked about a Node since its readiness last changed.
+func (i Instances) downSince(node *v1.Node) time.Time {
+	key := fmt.Sprint("down ", node.Name, node.UID)
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == v1.NodeReady {
+			key += condition.LastTransitionTime.String()
+		}
+	}
+	return i.Catalog.FirstAsked(key)
+}
+
+func unknown(err error) cloud.Presence {
+	return cloud.Presence{Problem: cloud.AsProblem(err, "CloudCallFailed")}
+}

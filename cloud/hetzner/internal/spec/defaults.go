@@ -1,0 +1,68 @@
+package spec
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/mooring-ccm/mooring/cloud/annotation"
+	"github.com/mooring-ccm/mooring/internal/words"
+)
+
+const variablePrefix = "HCLOUD_LOAD_BALANCERS_"
+
+// variableOf returns the variable that gives a key its default, or "".
+func variableOf(key string) string {
+	switch key {
+	case "ipv6-disabled":
+		return variablePrefix + "DISABLE_IPV6"
+	case "location", "network-zone", "type", "algorithm-type", "uses-proxyprotocol",
+		"use-private-ip", "disable-public-network", "private-subnet-ip-range", "disable-private-ingress",
+		"health-check-interval", "health-check-timeout", "health-check-retries":
+		return variablePrefix + strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
+	}
+	return ""
+}
+
+// Variables names every variable that gives a key its default.
+func Variables() (names []string) {
+	for _, key := range newTable().Keys {
+		if variable := variableOf(key.Name); variable != "" {
+			names = append(names, variable)
+		}
+	}
+	return names
+}
+
+// Parser reads Services, with the cluster's defaults.
+type Parser struct {
+	// Installed is false where the installation is not known, so that nothing is refused for what it may lack.
+	Installed bool
+	// InNetwork says that HCLOUD_NETWORK is set.
+	InNetwork bool
+
+	table    annotation.Table
+	defaults map[string]any
+}
+
+// NewParser checks each default as it would an annotation, and returns every error together.
+func NewParser(getenv func(string) string) (Parser, error) {
+	parser := Parser{table: newTable(), defaults: map[string]any{}}
+	var errs []error
+	for _, key := range parser.table.Keys {
+		variable := variableOf(key.Name)
+		text := strings.TrimSpace(getenv(variable))
+		// To Hetzner's controller, a check's timing of zero is one that is not set.
+		if text == "" || strings.HasPrefix(key.Name, "health-check-") && (text == "0" || text == "0s") {
+			continue
+		}
+		if value, ok := key.Kind.Parse(text); ok {
+			parser.defaults[key.Name] = value
+		} else {
+			errs = append(errs, errors.New(words.BadValue(variable, text, key.Kind.Allowed)))
+		}
+	}
+	if parser.defaults["location"] != nil && parser.defaults["network-zone"] != nil {
+		errs = append(errs, errors.New(variableOf("location")+" contradicts "+variableOf("network-zone")+": drop one"))
+	}
+	return parser, errors.Join(errs...)
+}

@@ -1,0 +1,153 @@
+// Package spec reads a Service into what it asks of a Hetzner load balancer, or every problem with it. It makes no call.
+//
+// A nil pointer, or a zero value that cannot be meant, leaves a setting as it is.
+package spec
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/mooring-ccm/mooring/cloud/annotation"
+)
+
+// Spec is what a Service asks for.
+type Spec struct {
+	// Values holds what is wrong with the annotations.
+	Values *annotation.Values
+
+	Name               string
+	TakeOver, Preserve bool
+
+	Location, NetworkZone    string
+	PrimaryIPv4, PrimaryIPv6 string
+	Type, Algorithm          string
+	IPv4RDNS, IPv6RDNS       string
+
+	PublicDisabled *bool
+	PrivateIPv4    netip.Addr
+	PrivateSubnet  netip.Prefix
+
+	// UsePrivateIP is nil, as is NodeSelector, if its value cannot be used.
+	UsePrivateIP *bool
+	NodeSelector labels.Selector
+
+	Hostname                       string
+	HideIPv6, HidePrivate, Proxied bool
+
+	// Ports holds the Service's TCP ports.
+	Ports   []Port
+	Managed ManagedCertificate
+}
+
+// ManagedCertificate is a certificate that Hetzner issues.
+type ManagedCertificate struct {
+	Name    string
+	Domains []string
+	Staging bool
+}
+
+// reader looks keys up in the annotations, and then in the cluster's defaults.
+type reader struct {
+	Parser
+	*annotation.Values
+	service *v1.Service
+}
+
+// optional returns nil for a key that is set nowhere. A bad value does not fall back on the default.
+func optional[T any](r reader, name string) *T {
+	if value, set := annotation.Lookup[T](r.Values, name); set {
+		return &value
+	}
+	if value, set := r.defaults[name].(T); set && !r.Bad(name) {
+		return &value
+	}
+	return nil
+}
+
+func value[T any](r reader, name string) T { return orZero(optional[T](r, name)) }
+
+func orZero[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
+}
+
+// Read reads a Service.
+func (p Parser) Read(service *v1.Service) Spec {
+	r := reader{Parser: p, Values: p.table.Read(service.Annotations), service: service}
+	s := Spec{
+		Values: r.Values,
+		Name:   value[string](r, "name"), TakeOver: value[bool](r, "take-over"), Preserve: value[bool](r, "preserve"),
+		PrimaryIPv4: value[string](r, "primary-ipv4"), PrimaryIPv6: value[string](r, "primary-ipv6"),
+		Type: value[string](r, "type"), Algorithm: value[string](r, "algorithm-type"),
+		IPv4RDNS: value[string](r, "ipv4-rdns"), IPv6RDNS: value[string](r, "ipv6-rdns"),
+		Hostname: value[string](r, "hostname"),
+		HideIPv6: value[bool](r, "ipv6-disabled"), HidePrivate: value[bool](r, "disable-private-ingress"),
+	}
+	r.readPlacement(&s)
+	r.readNetwork(&s)
+	if s.NodeSelector = value[labels.Selector](r, "node-selector"); s.NodeSelector == nil && !r.Bad("node-selector") {
+		s.NodeSelector = labels.Everything()
+	}
+	s.Managed = ManagedCertificate{
+		Name:    value[string](r, "http-managed-certificate-name"),
+		Domains: value[[]string](r, "http-managed-certificate-domains"),
+		Staging: value[bool](r, "http-managed-certificate-acme-staging"),
+	}
+	r.readPorts(&s)
+	if s.TakeOver && s.Name == "" && !r.Bad("name") {
+		r.Ignore("take-over", "take-over has no effect without name")
+	}
+	return s
+}
+
+func (r reader) readPlacement(s *Spec) {
+	// An empty value cancels the cluster's default.
+	place := func(key string) string {
+		if text, present := r.service.Annotations[Prefix+key]; present && strings.TrimSpace(text) == "" {
+			return ""
+		}
+		return value[string](r, key)
+	}
+	if s.Location = place("location"); s.Location == "" {
+		s.NetworkZone = place("network-zone")
+	}
+}
+
+func (r reader) readNetwork(s *Spec) {
+	s.PublicDisabled = optional[bool](r, "disable-public-network")
+	s.PrivateIPv4, s.PrivateSubnet = value[netip.Addr](r, "private-ipv4"), value[netip.Prefix](r, "private-subnet-ip-range")
+	if !r.Bad("use-private-ip") {
+		s.UsePrivateIP = new(value[bool](r, "use-private-ip"))
+	}
+	if s.PrivateIPv4.IsValid() && s.PrivateSubnet.IsValid() && !s.PrivateSubnet.Contains(s.PrivateIPv4) {
+		r.Refuse("private-ipv4", "private-ipv4 is %s, which is outside the subnet %s", s.PrivateIPv4, s.PrivateSubnet)
+		s.PrivateIPv4 = netip.Addr{}
+	}
+	if !r.Installed {
+		return
+	}
+	if orZero(s.PublicDisabled) && s.UsePrivateIP != nil && !*s.UsePrivateIP {
+		r.Refuse("disable-public-network", "disable-public-network needs use-private-ip, or no Node could be reached")
+	}
+	if r.InNetwork {
+		return
+	}
+	if orZero(s.UsePrivateIP) {
+		r.Refuse("use-private-ip", "use-private-ip needs the controller's HCLOUD_NETWORK")
+		s.UsePrivateIP = nil
+	}
+	if s.PrivateIPv4.IsValid() {
+		r.Ignore("private-ipv4", "private-ipv4 has no effect without the controller's HCLOUD_NETWORK")
+	}
+}
+
+// DefaultName is the name of a load balancer whose Service gives none, as upstream makes it.
+func DefaultName(service *v1.Service) string {
+	return fmt.Sprintf("%.32s", "a"+strings.ReplaceAll(string(service.UID), "-", ""))
+}
