@@ -115,6 +115,23 @@ func TestExampleRunsAsAnotherModule(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, left, 1)
 	assert.Equal(t, rack.network+"16.freed", left[0].Name())
+
+	// A Service that goes without its finalizer leaves a file, which must lead nowhere.
+	writeInventory(strings.Replace(inventory, "16/32", "16/30", 1))
+	orphan := e.AddService("orphan", h.Ports(8080))
+	orphanAddress := e.WaitIngress(orphan).IP + ":8080"
+	e.WaitCondition(orphan, "LoadBalancerInSync", true)
+	assert.Zero(t, ccm.Stop())
+	e.UpdateService(orphan, func(service *corev1.Service) { service.Finalizers = nil })
+	e.DeleteService(orphan)
+	listens := func() bool {
+		conn, err := net.Dial("tcp", orphanAddress)
+		return err == nil && conn.Close() == nil
+	}
+	require.True(t, listens())
+	ccm = install.Start()
+	e.Until("the leftover's port is closed", func() bool { return !listens() })
+
 	assert.True(t, e.NodeExists(one) && e.NodeExists(unlisted))
 	assert.Zero(t, ccm.Stop())
 	e.Must(configMaps.Delete(e.Ctx, "census", metav1.DeleteOptions{}))

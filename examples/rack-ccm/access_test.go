@@ -21,7 +21,7 @@ func TestEachFamilyFollowsItsOwnRanges(t *testing.T) {
 	assert.Empty(t, web.ensure().Warnings)
 	assert.Empty(t, r.openPorts(), "::/0 admits no IPv4 client")
 	web.Service.Spec.LoadBalancerSourceRanges = []string{"::/0"}
-	assert.Equal(t, "NoClientAllowed", web.ensure().Warnings[0].Reason)
+	assert.Contains(t, fmt.Sprint(web.ensure().Warnings), "No source range is of the same IP family")
 	assert.Empty(t, r.openPorts())
 	web.Service.Spec.LoadBalancerSourceRanges = []string{"0.0.0.0/0", "2001:db8:aaaa::/48"}
 	web.ensure()

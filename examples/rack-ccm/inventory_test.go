@@ -83,7 +83,7 @@ func TestInventoryFaultsNameTheirLine(t *testing.T) {
 		one + "pool: [192.0.2.1-192.0.2.9]":            `line 3: pool has "192.0.2.1-192.0.2.9" (allowed: a list of ranges`,
 		one + "pool: [0.0.0.0/0]":                      `line 3: pool has "0.0.0.0/0"`,
 		one + "proxy: 0.0.0.0":                         `line 3: proxy is "0.0.0.0"`,
-		"machines:\n\tone: {}":                         "indented with spaces (line 2",
+		"machines:\n\tone: {}":                         "no tabs (line 2",
 		"machines: [one]":                              `line 1: machines must have the form "key: value"`,
 		"machines: {a, b, c, d, e, f, g}":              `machine "e" has no address; and 2 more`,
 	} {

@@ -41,7 +41,7 @@ func parseInventory(text []byte) (inventory, error) {
 
 func explainSyntax(err error) error {
 	if detail, isSyntax := strings.CutPrefix(err.Error(), "yaml: "); isSyntax {
-		return fmt.Errorf("it is not YAML in UTF-8, indented with spaces (%s)", detail)
+		return fmt.Errorf("it is not YAML in UTF-8, with plain spaces and no tabs (%s)", detail)
 	}
 	return err
 }

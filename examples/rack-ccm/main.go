@@ -47,5 +47,7 @@ func (r *rack) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 		return nil, errors.Join(err, errors.New("--rack-dir must be a path with no quote or line break"))
 	}
 	balancers := newLoadBalancers(dir, r.binary, cluster.Leading)
-	return &cloud.Cloud{Instances: balancers.inventory, LoadBalancers: cloud.SyncFunc(balancers.sync)}, nil
+	return &cloud.Cloud{
+		Instances: balancers.inventory, LoadBalancers: cloud.SyncFunc(balancers.sync), Leftovers: balancers.leftovers,
+	}, nil
 }
