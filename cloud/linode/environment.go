@@ -17,6 +17,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/klog/v2"
 
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
@@ -99,14 +100,14 @@ func (v *variables) seconds(name string, standard int) time.Duration {
 }
 
 // token prefers the file, which can rotate.
-func (v *variables) token() *api.Token {
+func (v *variables) token() *cloudapi.Token {
 	named := v.text("LINODE_API_TOKEN_FILE")
-	token, fileErr := api.FileToken(cmp.Or(named, defaultTokenFile), v.seconds("LINODE_API_TOKEN_CACHE_TTL_SECONDS", 60))
+	token, fileErr := cloudapi.FileToken(cmp.Or(named, defaultTokenFile), v.seconds("LINODE_API_TOKEN_CACHE_TTL_SECONDS", 60))
 	switch fixed := v.text("LINODE_API_TOKEN"); {
 	case fileErr == nil:
 	case fixed != "":
 		var err error
-		if token, err = api.FixedToken(fixed); err != nil {
+		if token, err = cloudapi.FixedToken(fixed); err != nil {
 			v.fail("LINODE_API_TOKEN: %w", err)
 		}
 	case named == "" && errors.Is(fileErr, fs.ErrNotExist):

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/examine"
@@ -88,8 +89,8 @@ func (p *provider) ValidateService(service *v1.Service) ([]cloud.Finding, error)
 // watchToken finds an expired token even while nothing else calls the API. Every call also sets the token's metric.
 func watchToken(ctx context.Context, client *api.Client, report func(cloud.Problem)) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if _, err := client.ReadUser(ctx); api.Is(err, api.TokenInvalid) {
-			report(api.Explain(err, "The API token is refused"))
+		if _, err := client.ReadUser(ctx); cloudapi.Is(err, cloudapi.TokenInvalid) {
+			report(cloudapi.Explain(err, "The API token is refused"))
 		}
 	}, 5*time.Minute)
 }

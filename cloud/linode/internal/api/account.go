@@ -3,14 +3,12 @@ package api
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/linode/linodego/v2"
 
-	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 )
 
 // User is whom a token belongs to.
@@ -28,12 +26,12 @@ type knownUser struct {
 
 // User returns the token's user, as read in the last few minutes. A token's UID never changes.
 func (c *Client) User(ctx context.Context) (User, error) {
-	token := tokenFor(ctx, c.token)
+	token := c.Token.For(ctx)
 	if known := c.user.Load(); known != nil && known.token == token && time.Since(known.at) < 5*time.Minute {
 		return known.User, nil
 	}
 	// The shared read uses the current token, which may no longer be the caller's.
-	if user, err := c.users.Get(ctx, failureMemory); token == c.token.current() {
+	if user, err := c.users.Get(ctx, 2*time.Second); token == c.Token.Current(ctx) {
 		return user, err
 	}
 	return c.ReadUser(ctx)
@@ -41,7 +39,7 @@ func (c *Client) User(ctx context.Context) (User, error) {
 
 // ReadUser asks for the token's user afresh. It needs no scope, so it also tests the token.
 func (c *Client) ReadUser(ctx context.Context) (User, error) {
-	ctx = c.OneToken(ctx)
+	ctx = c.Token.Pin(ctx)
 	profile, err := c.linode.GetProfile(ctx)
 	if err != nil {
 		return User{}, err
@@ -50,13 +48,8 @@ func (c *Client) ReadUser(ctx context.Context) (User, error) {
 		return User{}, hollow("GET /profile")
 	}
 	user := User{UID: strconv.Itoa(profile.UID), Restricted: profile.Restricted}
-	c.user.Store(&knownUser{user, tokenFor(ctx, c.token), time.Now()})
+	c.user.Store(&knownUser{user, c.Token.For(ctx), time.Now()})
 	return user, nil
-}
-
-// hollow is a 200 that lacks what was asked for.
-func hollow(operation string) error {
-	return &Error{Class: Foreign, Operation: operation, Status: http.StatusOK}
 }
 
 // Absent is an object for which a fresh lookup by ID has just answered NotFound.
@@ -72,65 +65,54 @@ type Absent struct {
 }
 
 // ProveGone returns the proof that an object was deleted, or a cloud.Problem that says which proof is lacking.
-// The context must be the OneToken one that the lookup used.
+// The context must have the token pinned that the lookup used.
 func (c *Client) ProveGone(ctx context.Context, absent Absent) (string, error) {
-	event, eventErr := c.deletionEvent(ctx, absent)
-	if event != 0 {
-		return fmt.Sprintf("event %d of the account records its deletion", event), nil
-	}
-	noEvent := "no event that the token sees records its deletion"
-	if eventErr != nil {
-		noEvent = Explain(eventErr, "the account's events cannot be read").Cause
-	}
-	noSight, err := c.lackOfSight(ctx, absent)
-	if err != nil {
-		return "", Explain(err, "The token sees no %s %d, but the reason cannot be checked", absent.Kind, absent.ID)
-	}
-	if noSight == "" {
-		return "the unrestricted user that last saw it no longer does", nil
-	}
-	return "", cloud.Problem{
-		Reason: "DeletionNotProven",
-		Cause:  fmt.Sprintf("The token sees no %s %d, but nothing proves that it was deleted: %s; and %s", absent.Kind, absent.ID, noEvent, noSight),
-		Fix: fmt.Sprintf("if it exists, use a token of its account with a grant on it; if it was deleted, "+
-			"use a token with the scope events:read_only, or one of the unrestricted user that last saw the %s", absent.Kind),
-	}
-}
-
-func (c *Client) deletionEvent(ctx context.Context, absent Absent) (id int, err error) {
-	action := linodego.EventAction(string(absent.Entity) + "_delete")
-	events, err := list(ctx, Filter{"action": action, "entity.type": absent.Entity, "entity.id": absent.ID}, c.linode.ListEvents)
-	i := slices.IndexFunc(events.Items, func(event linodego.Event) bool {
-		return event.Action == action && event.Status != linodego.EventFailed && event.Entity != nil &&
-			event.Entity.Type == absent.Entity && event.Entity.ID == any(float64(absent.ID))
+	return cloudapi.ProveGone(ctx, cloudapi.Absence{
+		Object:   fmt.Sprint(absent.Kind, " ", absent.ID),
+		Recorded: func(ctx context.Context) (cloudapi.Evidence, error) { return c.deletionEvent(ctx, absent) },
+		Visible:  func(ctx context.Context) (cloudapi.Evidence, error) { return c.wouldSee(ctx, absent) },
+		Fix: "if it exists, use a token of its account with a grant on it; if it was deleted, " +
+			"use a token with the scope events:read_only, or one of the unrestricted user that last saw the " + absent.Kind,
 	})
-	if i < 0 {
-		return 0, err
-	}
-	return events.Items[i].ID, nil
 }
 
-// lackOfSight says why this token might not see the object even if it existed, or "" if it would.
-func (c *Client) lackOfSight(ctx context.Context, absent Absent) (string, error) {
+func (c *Client) deletionEvent(ctx context.Context, absent Absent) (cloudapi.Evidence, error) {
+	action := linodego.EventAction(string(absent.Entity) + "_delete")
+	filter := Filter{"action": action, "entity.type": absent.Entity, "entity.id": absent.ID}
+	events, err := list(ctx, filter, c.linode.ListEvents)
+	for _, event := range events.Items {
+		isAboutIt := event.Entity != nil && event.Entity.Type == absent.Entity && event.Entity.ID == any(float64(absent.ID))
+		if isAboutIt && event.Action == action && event.Status != linodego.EventFailed {
+			return cloudapi.Evidence{Proof: fmt.Sprintf("event %d of the account records its deletion", event.ID)}, nil
+		}
+	}
+	return lack("no event that the token sees records its deletion"), err
+}
+
+// wouldSee finds out whether this token would see the object if it existed.
+func (c *Client) wouldSee(ctx context.Context, absent Absent) (cloudapi.Evidence, error) {
 	user, err := c.ReadUser(ctx)
 	switch {
 	case err != nil:
-		return "", err
+		return cloudapi.Evidence{}, err
 	case user.Restricted:
-		return "the token's user is restricted, so it may only lack a grant", nil
+		return lack("the token's user is restricted, so it may only lack a grant"), nil
 	case absent.Witness == "":
-		return "this controller has never seen it, so it may be new or of another account", nil
+		return lack("this controller has never seen it, so it may be new or of another account"), nil
 	case absent.Witness != user.UID:
-		return fmt.Sprintf("it was last seen by user %s, and the token is of user %s, perhaps of another account", absent.Witness, user.UID), nil
+		return lack(fmt.Sprintf("it was last seen by user %s, and the token is of user %s, perhaps of another account",
+			absent.Witness, user.UID)), nil
 	}
 	found, complete, err := absent.Listed(ctx)
 	switch {
 	case err != nil:
-		return "", err
+		return cloudapi.Evidence{}, err
 	case found:
-		return "the account's list still includes it", nil
+		return lack("the account's list still includes it"), nil
 	case !complete:
-		return "the account's list changed while it was being read", nil
+		return lack("the account's list changed while it was being read"), nil
 	}
-	return "", nil
+	return cloudapi.Evidence{Proof: "the unrestricted user that last saw it no longer does"}, nil
 }
+
+func lack(why string) cloudapi.Evidence { return cloudapi.Evidence{Lack: why} }

@@ -1,11 +1,9 @@
-// Package api is the one place that talks to Linode: the token, pacing, retries, error classes and metrics.
+// Package api is the one place that talks to Linode: its dialect, and every call.
 package api
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
@@ -13,11 +11,14 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/linode/linodego/v2"
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 )
 
 // Config is how to reach the API.
@@ -28,7 +29,7 @@ type Config struct {
 	// RootCAs is nil for the system's.
 	RootCAs *x509.CertPool
 	Timeout time.Duration
-	Token   *Token
+	Token   *cloudapi.Token
 	// Debug logs every request and reply.
 	Debug   bool
 	Metrics prometheus.Registerer
@@ -38,34 +39,29 @@ type Config struct {
 	Network http.RoundTripper
 }
 
-// Client calls the API. Every failed call returns an error that holds an *Error.
+// Client calls the API. Every failed call returns an error that holds a *cloudapi.Error.
 type Client struct {
-	linode linodego.Client
-	http   *http.Client
-	base   *url.URL
-	token  *Token
-	pacer  *pacer
+	Token *cloudapi.Token
+
+	transport *cloudapi.Transport
+	http      *http.Client
+	linode    linodego.Client
+	base      *url.URL
 
 	user atomic.Pointer[knownUser]
 	// users makes callers that miss together share one read.
-	users *Shared[User]
+	users *cloudapi.Shared[User]
 }
 
 // New returns a client. It makes no call.
 func New(config Config) (*Client, error) {
-	network := http.DefaultTransport.(*http.Transport).Clone()
-	network.TLSClientConfig = &tls.Config{RootCAs: config.RootCAs, MinVersion: tls.VersionTLS12}
-	network.MaxIdleConnsPerHost = 32
 	base := config.URL.JoinPath("/", config.Version)
-	metrics, err := newMetrics(config.Metrics)
+	transport, err := newTransport(config, dialect{basePath: "/" + strings.Trim(base.Path, "/")})
 	if err != nil {
 		return nil, err
 	}
-	pacer := newPacer()
-	client := &Client{base: base, token: config.Token, pacer: pacer, http: &http.Client{Transport: &transport{
-		next: cmp.Or[http.RoundTripper](config.Network, network), config: config, basePath: "/" + trimSlashes(base.Path), pacer: pacer, metrics: metrics,
-	}}}
-	client.users = NewShared(client, client.ReadUser)
+	client := &Client{Token: config.Token, transport: transport, http: &http.Client{Transport: transport}, base: base}
+	client.users = cloudapi.NewShared(client.Token, client.ReadUser)
 	if client.linode, err = newLinodego(client.http); err != nil {
 		return nil, err
 	}
@@ -74,6 +70,23 @@ func New(config Config) (*Client, error) {
 		SetRetryCount(0).SetRetryWaitTime(0).SetDebug(false)
 	client.linode.UseCache(false)
 	return client, nil
+}
+
+func newTransport(config Config, dialect dialect) (*cloudapi.Transport, error) {
+	calls, err := newCallCounter(config.Metrics)
+	if err != nil {
+		return nil, err
+	}
+	return cloudapi.NewTransport(cloudapi.Config{
+		Dialect: dialect, Token: config.Token, Timeout: config.Timeout, Metrics: config.Metrics,
+		RootCAs: config.RootCAs, Network: config.Network, Leading: config.Leading,
+		Observe: func(ctx context.Context, exchange cloudapi.Exchange, failure *cloudapi.Error) {
+			calls.count(exchange.Operation, failure)
+			if config.Debug {
+				logExchange(ctx, exchange, config.Token)
+			}
+		},
+	})
 }
 
 // newLinodego hides the variables that linodego reads unchecked: a URL with a trailing newline makes it panic.
@@ -177,7 +190,7 @@ func list[T any](ctx context.Context, filter Filter, page func(context.Context, 
 // whole is for lists in which a missing item would lead to a wrong write.
 func whole[T any](items List[T], err error) ([]T, error) {
 	if err == nil && !items.Complete {
-		return nil, &Error{Class: Partial, Operation: "a paged list"}
+		return nil, badReply(cloudapi.Partial, "a paged list")
 	}
 	return items.Items, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	sim "github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
 
@@ -38,7 +39,7 @@ func TestAListThatShiftsBetweenPagesIsNotComplete(t *testing.T) {
 		shifted := read(removeFirst)
 		assert.False(t, shifted.Complete, "the count of items matches the last total, but a live one was skipped")
 		_, err := whole(shifted, nil)
-		assert.Equal(t, Partial, classOf(err))
+		assert.Equal(t, cloudapi.Partial, classOf(err))
 
 		w.sim.InjectN(sim.Match{Where: func(r sim.Request) bool { return r.Query == "page=2&page_size=500" }}, sim.HTML(502), 1)
 		half, err := w.Linodes(t.Context(), nil)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 	"github.com/mooring-ccm/mooring/internal/inprocess"
 )
@@ -38,9 +40,11 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 // connect returns another client, by default of the same user.
 func (w *world) connect(t *testing.T, configure func(*Config)) *Client {
 	t.Helper()
+	token, err := cloudapi.FixedToken(w.sim.Token())
+	require.NoError(t, err)
 	config := Config{
 		URL: &url.URL{Scheme: "http", Host: "simulator.invalid"}, Version: "v4", Timeout: time.Minute,
-		Token: &Token{value: w.sim.Token()}, Metrics: prometheus.NewRegistry(), Network: w,
+		Token: token, Metrics: prometheus.NewRegistry(), Network: w,
 	}
 	configure(&config)
 	client, err := New(config)
@@ -64,9 +68,17 @@ func (w *world) throttled() int {
 	return w.sim.Count(linodetest.Match{Status: http.StatusTooManyRequests})
 }
 
-func classOf(err error) Class {
-	if failure, ok := errors.AsType[*Error](err); ok {
+func classOf(err error) cloudapi.Class {
+	if failure, ok := errors.AsType[*cloudapi.Error](err); ok {
 		return failure.Class
 	}
 	return ""
+}
+
+func together(n int, do func(i int)) {
+	var group sync.WaitGroup
+	for i := range n {
+		group.Go(func() { do(i) })
+	}
+	group.Wait()
 }

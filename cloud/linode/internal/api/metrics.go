@@ -1,57 +1,30 @@
 package api
 
 import (
-	"errors"
 	"strings"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 )
 
-type metrics struct {
-	requests, compatible, waits *prometheus.CounterVec
-	latency                     *prometheus.HistogramVec
-	tokenValid                  *prometheus.GaugeVec
+// callCounter is the metric of Linode's own controller, which existing dashboards read.
+type callCounter struct{ *prometheus.CounterVec }
+
+func newCallCounter(registry prometheus.Registerer) (callCounter, error) {
+	counter := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "ccm_linode_client_requests_total",
+		Help: "Calls to the Linode API, under the name and labels that Linode's controller uses.",
+	}, []string{"method", "result"})
+	return callCounter{counter}, registry.Register(counter)
 }
 
-func newMetrics(registry prometheus.Registerer) (*metrics, error) {
-	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-	}
-	m := &metrics{
-		requests: counter("mooring_linode_api_requests_total", "Calls to the Linode API.", "operation", "result"),
-		compatible: counter("ccm_linode_client_requests_total",
-			"Calls to the Linode API, under the name and labels that Linode's controller uses.", "method", "result"),
-		waits: counter("mooring_linode_api_throttled_seconds_total", "Time that calls waited for a rate limit.", "operation"),
-		latency: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "mooring_linode_api_request_duration_seconds", Help: "How long the Linode API took to answer.",
-			Buckets: prometheus.ExponentialBuckets(0.05, 2, 10),
-		}, []string{"operation"}),
-		tokenValid: prometheus.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "mooring_linode_token_valid", Help: "1 if the API accepted the token on the last call, 0 if it refused it.",
-		}, nil),
-	}
-	return m, errors.Join(registry.Register(m.requests), registry.Register(m.compatible), registry.Register(m.waits),
-		registry.Register(m.latency), registry.Register(m.tokenValid))
-}
-
-func (m *metrics) waited(operation string, duration time.Duration) {
-	m.waits.WithLabelValues(operation).Add(duration.Seconds())
-}
-
-func (m *metrics) called(operation string, failure *Error, duration time.Duration) {
-	result, outcome := "ok", "ok"
+func (c callCounter) count(operation string, failure *cloudapi.Error) {
+	result := "ok"
 	if failure != nil {
-		result, outcome = string(failure.Class), "error"
+		result = "error"
 	}
-	m.requests.WithLabelValues(operation, result).Inc()
-	m.compatible.WithLabelValues(methodName(operation), outcome).Inc()
-	m.latency.WithLabelValues(operation).Observe(duration.Seconds())
-	if failure == nil {
-		m.tokenValid.WithLabelValues().Set(1)
-	} else if failure.Class == TokenInvalid {
-		m.tokenValid.WithLabelValues().Set(0)
-	}
+	c.WithLabelValues(methodName(operation), result).Inc()
 }
 
 // methodName gives an operation the name of its linodego method, which existing dashboards select by.

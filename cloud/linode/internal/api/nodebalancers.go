@@ -6,6 +6,8 @@ import (
 	"net/http"
 
 	"github.com/linode/linodego/v2"
+
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 )
 
 // Summary is a NodeBalancer without its ports. linodego's type fails on a whole list if one LKE cluster's ID is a string.
@@ -46,9 +48,9 @@ func (c *Client) CreateNodeBalancer(ctx context.Context, options NewNodeBalancer
 	options.BackendVPCs = options.VPCs
 	created, err := c.summary(ctx, http.MethodPost, "nodebalancers", options)
 	switch {
-	case Blames(err, "backend_vpcs"):
+	case cloudapi.Blames(err, "backend_vpcs"):
 		options.BackendVPCs = nil
-	case Blames(err, "vpcs"):
+	case cloudapi.Blames(err, "vpcs"):
 		options.VPCs = nil
 	default:
 		return created, err
@@ -142,11 +144,25 @@ type Backend struct {
 
 // Backends lists a port's backends, which the API calls nodes.
 func (c *Client) Backends(ctx context.Context, balancer, port int) ([]Backend, error) {
-	// A change of Nodes at 100 two-port Services can need the whole of this limit, and a user's change seldom needs any.
-	if shareOf(ctx) == Urgent {
-		ctx = WithShare(ctx, Foreground)
+	return whole(list(forBackends(ctx), nil, pages[Backend](c, backendsPath(balancer, port))))
+}
+
+// AwaitBackends waits, or fails, as Backends would for its rate limit, but makes no call.
+func (c *Client) AwaitBackends(ctx context.Context) error {
+	return c.transport.AwaitRoom(forBackends(ctx), operationOf(http.MethodGet, backendsPath(0, 0)))
+}
+
+func backendsPath(balancer, port int) string {
+	return fmt.Sprintf("nodebalancers/%d/configs/%d/nodes", balancer, port)
+}
+
+// forBackends lets a change of Nodes use the whole limit on lists of backends.
+// At 100 two-port Services it can need all of that, and a user's change seldom needs any.
+func forBackends(ctx context.Context) context.Context {
+	if cloudapi.ShareOf(ctx) == cloudapi.Urgent {
+		return cloudapi.WithShare(ctx, cloudapi.Foreground)
 	}
-	return whole(list(ctx, nil, pages[Backend](c, fmt.Sprintf("nodebalancers/%d/configs/%d/nodes", balancer, port))))
+	return ctx
 }
 
 // CreateBackend adds one backend.

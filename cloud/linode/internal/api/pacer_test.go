@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	sim "github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
 
@@ -63,10 +64,10 @@ func TestPacingSurvivesTheAPIsClockGoingBack(t *testing.T) {
 }
 
 func TestBackgroundReadsLeaveRoomForChanges(t *testing.T) {
-	for share, used := range map[Share]int{Idle: 32, Prompt: 64} {
+	for share, used := range map[cloudapi.Share]int{cloudapi.Idle: 32, cloudapi.Prompt: 64} {
 		inWorld(t, func(t *testing.T, w *world) {
 			w.limitTo(80)
-			background, stop := context.WithCancel(WithShare(t.Context(), share))
+			background, stop := context.WithCancel(cloudapi.WithShare(t.Context(), share))
 			defer stop()
 			go w.listOften(background, 100)
 			time.Sleep(30 * time.Second)
@@ -81,7 +82,7 @@ func TestAChangeGoesAheadOfBackgroundReadsThatWaitedLonger(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.limitTo(16)
 		w.listOften(t.Context(), 1)
-		background, stop := context.WithCancel(WithShare(t.Context(), Prompt))
+		background, stop := context.WithCancel(cloudapi.WithShare(t.Context(), cloudapi.Prompt))
 		defer stop()
 		go w.listOften(background, 100)
 		time.Sleep(30 * time.Second)
@@ -94,7 +95,7 @@ func TestIdleReadsTakeNothingFromABurstOfChanges(t *testing.T) {
 		w.limitTo(50)
 		burst := func(calls int) {
 			for range calls {
-				_, err := w.Linodes(WithShare(t.Context(), Urgent), nil)
+				_, err := w.Linodes(cloudapi.WithShare(t.Context(), cloudapi.Urgent), nil)
 				require.NoError(t, err)
 				// A sync does other things between two calls of one kind.
 				time.Sleep(300 * time.Millisecond)
@@ -102,7 +103,7 @@ func TestIdleReadsTakeNothingFromABurstOfChanges(t *testing.T) {
 		}
 		began := time.Now()
 		burst(1)
-		background, stop := context.WithCancel(WithShare(t.Context(), Idle))
+		background, stop := context.WithCancel(cloudapi.WithShare(t.Context(), cloudapi.Idle))
 		defer stop()
 		go w.listOften(background, 100)
 		burst(2*49 + 9)
@@ -113,16 +114,13 @@ func TestIdleReadsTakeNothingFromABurstOfChanges(t *testing.T) {
 	})
 }
 
-func TestASpentLimitHoldsBackNoOtherOperationOrToken(t *testing.T) {
+func TestASpentLimitHoldsBackNoOtherOperation(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
-		client, write := w.followFile(t, 0)
 		w.limitTo(16)
-		client.listOften(t.Context(), 1)
+		w.listOften(t.Context(), 1)
 		began := time.Now()
-		_, err := client.NodeBalancers(t.Context(), nil)
+		_, err := w.NodeBalancers(t.Context(), nil)
 		require.NoError(t, err)
-		write(w.sim.AddUser().AddToken())
-		client.listOften(t.Context(), 1)
 		assert.Less(t, time.Since(began), time.Second)
 	})
 }
@@ -157,7 +155,7 @@ func TestWithoutHeadersOnlyA429HoldsCallsBack(t *testing.T) {
 
 		w.sim.InjectN(sim.Match{}, sim.Throttle(86400), 1)
 		_, err := w.Linodes(t.Context(), nil)
-		require.Equal(t, Throttled, classOf(err))
-		assert.InDelta(t, longestWindow.Seconds(), w.listOften(t.Context(), 1).Seconds(), 1)
+		require.Equal(t, cloudapi.Throttled, classOf(err))
+		assert.InDelta(t, 65, w.listOften(t.Context(), 1).Seconds(), 1)
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	sim "github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
 
@@ -22,37 +23,37 @@ func TestEveryKindOfReply(t *testing.T) {
 	const json = "application/json"
 	for name, test := range map[string]struct {
 		reply sim.Effect
-		class Class
+		class cloudapi.Class
 		// refused is set where the reply proves that nothing was changed.
 		refused bool
 		// tries is how often a GET or a DELETE is sent, and posts how often a POST.
 		tries, posts int
 	}{
-		"bad token":            {sim.APIError(401, "Invalid Token"), TokenInvalid, true, 1, 1},
-		"missing scope":        {sim.APIError(401, "Your OAuth token is not authorized to use this endpoint."), ScopeMissing, true, 1, 1},
-		"missing grant":        {sim.APIError(403, "Unauthorized"), Forbidden, true, 1, 1},
-		"the API's 404":        {sim.APIError(404, "Not found"), NotFound, true, 1, 1},
-		"bad field":            {sim.APIError(400, "Label too long"), Rejected, true, 1, 1},
-		"short 429":            {sim.Throttle(1), Throttled, true, 3, 3},
-		"long 429":             {sim.Throttle(30), Throttled, true, 1, 1},
-		"a gateway's 429":      {sim.HTML(429), Throttled, true, 3, 3},
-		"busy":                 {sim.APIError(400, "Linode busy."), Unavailable, false, 3, 3},
-		"408":                  {sim.APIError(408, "Timeout"), Unavailable, false, 3, 1},
-		"500":                  {sim.APIError(500, "Please try again"), Unavailable, false, 1, 1},
-		"503":                  {sim.GatewayJSON(503), Unavailable, false, 3, 1},
-		"504 page":             {sim.HTML(504), Unavailable, false, 1, 1},
-		"dropped connection":   {sim.Drop(), Unavailable, false, 1, 1},
-		"no answer":            {sim.Hang(), TimedOut, false, 1, 1},
-		"404 page":             {sim.HTML(404), Foreign, false, 1, 1},
-		"a gateway's 404":      {sim.GatewayJSON(404), Foreign, false, 1, 1},
-		"a gateway's 401":      {sim.GatewayJSON(401), Foreign, false, 1, 1},
-		"404, with no reasons": {sim.Raw(404, json, `{"errors":[]}`), Foreign, false, 1, 1},
-		"redirect":             {sim.HTML(302), Foreign, false, 1, 1},
-		"200 page":             {sim.HTML(200), Foreign, false, 1, 1},
-		"200, empty":           {sim.Raw(200, json, ""), Foreign, false, 1, 1},
-		"200, null":            {sim.Raw(200, json, "null"), Foreign, false, 1, 1},
-		"200, cut short":       {sim.Raw(200, json, `{"data":[{"id":1`), Foreign, false, 1, 1},
-		"200, with errors":     {sim.APIError(200, "Not found"), Foreign, false, 1, 1},
+		"bad token":            {sim.APIError(401, "Invalid Token"), cloudapi.TokenInvalid, true, 1, 1},
+		"missing scope":        {sim.APIError(401, "Your OAuth token is not authorized to use this endpoint."), cloudapi.ScopeMissing, true, 1, 1},
+		"missing grant":        {sim.APIError(403, "Unauthorized"), cloudapi.Forbidden, true, 1, 1},
+		"the API's 404":        {sim.APIError(404, "Not found"), cloudapi.NotFound, true, 1, 1},
+		"bad field":            {sim.APIError(400, "Label too long"), cloudapi.Rejected, true, 1, 1},
+		"short 429":            {sim.Throttle(1), cloudapi.Throttled, true, 3, 3},
+		"long 429":             {sim.Throttle(30), cloudapi.Throttled, true, 1, 1},
+		"a gateway's 429":      {sim.HTML(429), cloudapi.Throttled, true, 3, 3},
+		"busy":                 {sim.APIError(400, "Linode busy."), cloudapi.Unavailable, false, 3, 3},
+		"408":                  {sim.APIError(408, "Timeout"), cloudapi.Unavailable, false, 3, 1},
+		"500":                  {sim.APIError(500, "Please try again"), cloudapi.Unavailable, false, 1, 1},
+		"503":                  {sim.GatewayJSON(503), cloudapi.Unavailable, false, 3, 1},
+		"504 page":             {sim.HTML(504), cloudapi.Unavailable, false, 1, 1},
+		"dropped connection":   {sim.Drop(), cloudapi.Unavailable, false, 1, 1},
+		"no answer":            {sim.Hang(), cloudapi.TimedOut, false, 1, 1},
+		"404 page":             {sim.HTML(404), cloudapi.Foreign, false, 1, 1},
+		"a gateway's 404":      {sim.GatewayJSON(404), cloudapi.Foreign, false, 1, 1},
+		"a gateway's 401":      {sim.GatewayJSON(401), cloudapi.Foreign, false, 1, 1},
+		"404, with no reasons": {sim.Raw(404, json, `{"errors":[]}`), cloudapi.Foreign, false, 1, 1},
+		"redirect":             {sim.HTML(302), cloudapi.Foreign, false, 1, 1},
+		"200 page":             {sim.HTML(200), cloudapi.Foreign, false, 1, 1},
+		"200, empty":           {sim.Raw(200, json, ""), cloudapi.Foreign, false, 1, 1},
+		"200, null":            {sim.Raw(200, json, "null"), cloudapi.Foreign, false, 1, 1},
+		"200, cut short":       {sim.Raw(200, json, `{"data":[{"id":1`), cloudapi.Foreign, false, 1, 1},
+		"200, with errors":     {sim.APIError(200, "Not found"), cloudapi.Foreign, false, 1, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
@@ -62,8 +63,8 @@ func TestEveryKindOfReply(t *testing.T) {
 				_, addErr := w.CreateBackend(t.Context(), 1, 2, linodego.NodeBalancerNodeCreateOptions{})
 				for _, err := range []error{listErr, createErr, addErr, w.DeleteNodeBalancer(t.Context(), 1)} {
 					require.Equal(t, test.class, classOf(err), "%v", err)
-					assert.Equal(t, test.refused, Refused(err))
-					assert.NotEmpty(t, Explain(err, "It failed").Fix)
+					assert.Equal(t, test.refused, cloudapi.Refused(err))
+					assert.NotEmpty(t, cloudapi.Explain(err, "It failed").Fix)
 				}
 				assert.Equal(t, map[string]int{
 					"GET /linode/instances": test.tries, "DELETE /nodebalancers/{id}": test.tries,
@@ -77,8 +78,8 @@ func TestEveryKindOfReply(t *testing.T) {
 func TestASuccessThatLacksWhatWasAskedForIsForeign(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.sim.Inject(sim.Match{}, sim.GatewayJSON(200))
-		ctx, class := t.Context(), func(_ any, err error) Class { return classOf(err) }
-		for call, got := range map[string]Class{
+		ctx, class := t.Context(), func(_ any, err error) cloudapi.Class { return classOf(err) }
+		for call, got := range map[string]cloudapi.Class{
 			"Linodes":            class(w.Linodes(ctx, nil)),
 			"Linode":             class(w.Linode(ctx, 1)),
 			"ReadUser":           class(w.ReadUser(ctx)),
@@ -93,7 +94,7 @@ func TestASuccessThatLacksWhatWasAskedForIsForeign(t *testing.T) {
 			"UpdateBackend":      class(w.UpdateBackend(ctx, 1, 2, 3, linodego.NodeBalancerNodeUpdateOptions{})),
 			"CreateFirewall":     class(w.CreateFirewall(ctx, "firewall", nil, linodego.FirewallRules{})),
 		} {
-			assert.Equal(t, Foreign, got, call)
+			assert.Equal(t, cloudapi.Foreign, got, call)
 		}
 	})
 }
@@ -155,9 +156,9 @@ func TestNeitherTokenNorKeyIsShown(t *testing.T) {
 		_, err := client.CreatePort(t.Context(), 1, linodego.NodeBalancerConfigCreateOptions{
 			CheckPath: "/visible", SSLCert: "chain\nhush", SSLKey: `a "quoted\" hush` + strings.Repeat("\nhush", 1<<12),
 		})
-		shown := log.String() + err.Error() + Explain(err, "It failed").Error()
+		shown := log.String() + err.Error() + cloudapi.Explain(err, "It failed").Error()
 		assert.Contains(t, shown, "/visible")
-		assert.Contains(t, err.Error(), "Bad request from Bearer "+redacted)
+		assert.Contains(t, err.Error(), "Bad request from Bearer "+cloudapi.Redacted)
 		assert.NotContains(t, shown, token)
 		assert.NotContains(t, shown, "hush")
 	})

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/internal/recent"
@@ -25,7 +26,7 @@ type proofs struct {
 
 type proof struct {
 	seen, proved atomic.Bool
-	attempt      atomic.Pointer[api.Shared[bool]]
+	attempt      atomic.Pointer[cloudapi.Shared[bool]]
 }
 
 func newProofs(client *api.Client, instances instance.Instances) *proofs {
@@ -58,7 +59,7 @@ func (p *proofs) gone(ctx context.Context, node *v1.Node, notFound bool) bool {
 	}
 	if !linode.proved.Load() {
 		named, witness := &v1.Node{Spec: v1.NodeSpec{ProviderID: node.Spec.ProviderID}}, node.Annotations[witnessAnnotation]
-		linode.attempt.CompareAndSwap(nil, api.NewShared(p.client, func(ctx context.Context) (bool, error) {
+		linode.attempt.CompareAndSwap(nil, cloudapi.NewShared(p.client.Token, func(ctx context.Context) (bool, error) {
 			return p.instances.Presence(ctx, named, witness).Existence == cloud.Gone, nil
 		}))
 		if gone, _ := linode.attempt.Load().Get(ctx, retry); gone {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
@@ -22,7 +23,7 @@ func TestNodeOfAnotherControllerMayReportAnUnlistedAddress(t *testing.T) {
 	linode := sim.AddLinode(linodetest.Linode{PrivateIPv4: linodetest.Auto, SharedIPv4: []string{other.PublicIPv4}, IPv6Ranges: []string{"2600:3c06:e001:5::/64"}})
 	base, err := url.Parse(sim.Start())
 	require.NoError(t, err)
-	token, err := api.FixedToken(sim.Token())
+	token, err := cloudapi.FixedToken(sim.Token())
 	require.NoError(t, err)
 	client, err := api.New(api.Config{URL: base, Version: "v4", Timeout: time.Minute, Token: token, Metrics: prometheus.NewRegistry()})
 	require.NoError(t, err)

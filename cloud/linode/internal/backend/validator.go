@@ -10,7 +10,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 	"github.com/mooring-ccm/mooring/internal/address"
@@ -46,11 +46,11 @@ func (v Validator) Verdicts(ctx context.Context, nodes []*v1.Node, path Path) []
 		case linode != nil:
 			verdicts[i] = v.byLinode(ctx, node, linode, path)
 			verdicts[i].Confirmed, verdicts[i].PoweredOff = v.proofs.note(node) && verdicts[i].Confirmed, linode.PoweredOff
-		case err == nil && v.proofs.gone(ctx, node, api.Is(lookupErr, api.NotFound)):
+		case err == nil && v.proofs.gone(ctx, node, cloudapi.Is(lookupErr, cloudapi.NotFound)):
 			verdicts[i] = Verdict{Gone: true, Fault: Fault{"its Linode has been deleted", "delete the Node, so that any new machine registers afresh"}}
 		case lookupErr == nil && !listing.Restricted && !listing.Filtered:
 			verdicts[i] = doubt(Fault{"no Linode that the token sees has its addresses", "if it is not a Linode, " + excludeFix})
-		case lookupErr == nil || api.Is(lookupErr, api.ScopeMissing, api.Forbidden):
+		case lookupErr == nil || cloudapi.Is(lookupErr, cloudapi.ScopeMissing, cloudapi.Forbidden):
 			verdicts[i] = byNode(node, path)
 		default:
 			verdicts[i] = failed(lookupErr, "its Linode cannot be read")
@@ -122,7 +122,7 @@ func (v Validator) byLinode(ctx context.Context, node *v1.Node, linode *instance
 func (v Validator) inSubnet(ctx context.Context, node *v1.Node, linode *instance.Linode, path Path) Verdict {
 	rows, err := v.Network.IPv4Of(ctx, linode.ID, *path.Subnet)
 	switch {
-	case api.Is(err, api.ScopeMissing, api.Forbidden):
+	case cloudapi.Is(err, cloudapi.ScopeMissing, cloudapi.Forbidden):
 		return byNode(node, path)
 	case err != nil:
 		return failed(err, "its VPC address cannot be read")
@@ -181,6 +181,6 @@ func outsideSubnet(path Path) Fault {
 func doubt(fault Fault) Verdict { return Verdict{Fault: fault, Doubt: true} }
 
 func failed(err error, what string) Verdict {
-	problem := api.Explain(err, "%s", what)
+	problem := cloudapi.Explain(err, "%s", what)
 	return Verdict{Fault: Fault{problem.Cause, cmp.Or(problem.Fix, "it is retried")}, Doubt: true, Failed: true}
 }

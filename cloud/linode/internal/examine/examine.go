@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/nodebalancer"
@@ -36,7 +37,7 @@ func (e Examiner) Examine(ctx context.Context, cluster *cloud.ClusterState) (fou
 		scopes, err = e.Client.Scopes(ctx)
 	}
 	if err != nil {
-		found.Credentials, found.Problems = "could not be verified", []cloud.Problem{api.Explain(err, "The token cannot be used")}
+		found.Credentials, found.Problems = "could not be verified", []cloud.Problem{cloudapi.Explain(err, "The token cannot be used")}
 		return found
 	}
 	kind := "unrestricted"
@@ -93,12 +94,12 @@ func (e Examiner) findLeftovers(ctx context.Context, cluster cloud.ClusterState,
 	if err == nil {
 		firewalls, err = e.Balancers.LeftoverFirewalls(ctx, cluster, balancers)
 		// A token with no scope for firewalls has made none.
-		if err != nil && cloud.AsProblem(err, "").Reason == string(api.ScopeMissing) {
+		if err != nil && cloud.AsProblem(err, "").Reason == string(cloudapi.ScopeMissing) {
 			err = nil
 		}
 	}
 	if err != nil {
-		found.Warnings = append(found.Warnings, api.Explain(err, "Leftovers cannot be looked for"))
+		found.Warnings = append(found.Warnings, cloudapi.Explain(err, "Leftovers cannot be looked for"))
 	}
 	found.Leftovers = slices.Concat(balancers, firewalls)
 }

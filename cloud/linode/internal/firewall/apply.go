@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 )
 
@@ -42,7 +42,7 @@ func (k Keeper) Apply(ctx context.Context, s State, balancer int, c Change, jour
 	case Disown:
 		return s, k.Client.UpdateFirewall(ctx, c.firewall.ID, linodego.FirewallUpdateOptions{Tags: ownership.WithoutOwners(c.firewall.Tags)})
 	case Delete:
-		if err = api.Deleted(k.Client.DeleteFirewall(ctx, c.firewall.ID)); err == nil {
+		if err = cloudapi.Deleted(k.Client.DeleteFirewall(ctx, c.firewall.ID)); err == nil {
 			journal.FirewallsInDoubt = max(journal.FirewallsInDoubt-1, 0)
 		}
 		return s, err
@@ -97,11 +97,11 @@ func (k Keeper) create(ctx context.Context, s State, balancer int, rules linodeg
 	}
 	created, err := k.Client.CreateFirewall(ctx, label, ownership.MergeTags(nil, nil, k.Tags, k.Owner), rules)
 	journal.FirewallSent = time.Now().UTC().Truncate(time.Second)
-	if api.Answered(err) && (err != nil || before.FirewallsInDoubt == 0) {
+	if cloudapi.Answered(err) && (err != nil || before.FirewallsInDoubt == 0) {
 		journal.FirewallsInDoubt = before.FirewallsInDoubt
 	}
-	if api.Refused(err) {
-		journal.Firewall, journal.FirewallSent = before.Firewall || api.Blames(err, "label"), before.FirewallSent
+	if cloudapi.Refused(err) {
+		journal.Firewall, journal.FirewallSent = before.Firewall || cloudapi.Blames(err, "label"), before.FirewallSent
 	} else if err == nil {
 		created.Rules, s.spareRead = rules, true
 		s.Spare = &Firewall{*created, true}

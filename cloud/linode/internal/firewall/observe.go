@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud/access"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 )
@@ -103,7 +104,7 @@ type Keeper struct {
 	Access
 	Client *api.Client
 	// List, as of Batch, may stand in for a read of the attached firewall, unless Batch is zero.
-	List  *api.Shared[Listing]
+	List  *cloudapi.Shared[Listing]
 	Batch time.Time
 }
 
@@ -122,14 +123,14 @@ func (k Keeper) Observe(ctx context.Context, s State, balancer int, inherited bo
 	}
 	if ours := k.ours(s.Attached, r); s.Attached != nil && !s.defaultRead && (asks && !ours && s.Attached.ID != k.ID || !asks && ours && r.DefaultFirewall != 0) {
 		// Where the API does not offer defaults, or not to this token, the attached firewall is taken for a person's.
-		if s.Default, err = k.Client.DefaultFirewall(ctx); err != nil && !api.Is(err, api.NotFound, api.Forbidden, api.ScopeMissing) {
-			return s, api.Explain(err, "The account's default firewall cannot be read")
+		if s.Default, err = k.Client.DefaultFirewall(ctx); err != nil && !cloudapi.Is(err, cloudapi.NotFound, cloudapi.Forbidden, cloudapi.ScopeMissing) {
+			return s, cloudapi.Explain(err, "The account's default firewall cannot be read")
 		}
 		s.defaultRead = true
 	}
 	if k.ID != 0 && s.named != k.ID && (s.Attached == nil || s.Attached.ID != k.ID) {
 		if s.namedFirewall, s.namedIsManaged, err = k.readNamed(ctx, balancer); err != nil {
-			return s, api.Explain(err, "Firewall %d cannot be read", k.ID)
+			return s, cloudapi.Explain(err, "Firewall %d cannot be read", k.ID)
 		}
 		s.named = k.ID
 	}
@@ -147,7 +148,7 @@ func (k Keeper) Observe(ctx context.Context, s State, balancer int, inherited bo
 // readNamed returns the firewall that firewall-id names, or nil if the token does not show it.
 func (k Keeper) readNamed(ctx context.Context, balancer int) (_ *Firewall, managedForAnother bool, err error) {
 	named, err := k.Client.FirewallByID(ctx, k.ID)
-	if api.Is(err, api.NotFound, api.Forbidden, api.ScopeMissing) {
+	if cloudapi.Is(err, cloudapi.NotFound, cloudapi.Forbidden, cloudapi.ScopeMissing) {
 		// One that the token may not read cannot be attached either, or is not managed by it.
 		return nil, false, nil
 	} else if err != nil {
@@ -181,7 +182,7 @@ func (k Keeper) Attached(ctx context.Context, balancer int) (_ *Firewall, err er
 	}
 	if len(attached) == 0 {
 		if attached, err = k.Client.AttachedFirewalls(ctx, balancer); err != nil {
-			return nil, api.Explain(err, "The firewall of NodeBalancer %d cannot be read", balancer)
+			return nil, cloudapi.Explain(err, "The firewall of NodeBalancer %d cannot be read", balancer)
 		}
 	}
 	if attached = slices.DeleteFunc(attached, IsDeleted); len(attached) == 0 {
@@ -194,7 +195,7 @@ func (k Keeper) Attached(ctx context.Context, balancer int) (_ *Firewall, err er
 	if !f.generated && f.ID != k.ID && (len(ownership.Owners(f.Tags)) > 0 || LooksGenerated(f.Label, f.Rules)) {
 		_, others, err := k.devices(ctx, f.ID, balancer)
 		if f.generated = others == 0; err != nil {
-			return nil, api.Explain(err, "The devices of firewall %d cannot be read", f.ID)
+			return nil, cloudapi.Explain(err, "The devices of firewall %d cannot be read", f.ID)
 		}
 	}
 	return f, nil
@@ -218,7 +219,7 @@ func (k Keeper) own(ctx context.Context, known []*Firewall, balancers ...int) (i
 	for _, filter := range []api.Filter{{"label": k.label()}, {"tags": ownership.Tag(k.Owner)}} {
 		listed, err := k.Client.Firewalls(ctx, filter)
 		if err != nil {
-			return nil, nil, api.Explain(err, "The Service's firewalls cannot be listed")
+			return nil, nil, cloudapi.Explain(err, "The Service's firewalls cannot be listed")
 		}
 		for _, raw := range slices.DeleteFunc(listed, IsDeleted) {
 			if f := (&Firewall{raw, true}); (k.tagged(f) || f.Label == k.label()) && !slices.ContainsFunc(known, func(seen *Firewall) bool { return seen.ID == f.ID }) {
@@ -228,10 +229,10 @@ func (k Keeper) own(ctx context.Context, known []*Firewall, balancers ...int) (i
 	}
 	for _, f := range known {
 		switch _, others, err := k.devices(ctx, f.ID, balancers...); {
-		case api.Is(err, api.NotFound):
+		case cloudapi.Is(err, cloudapi.NotFound):
 			// A list can still show what was just deleted.
 		case err != nil:
-			return nil, nil, api.Explain(err, "The devices of firewall %d cannot be read", f.ID)
+			return nil, nil, cloudapi.Explain(err, "The devices of firewall %d cannot be read", f.ID)
 		case others == 0:
 			idle = append(idle, f)
 		default:

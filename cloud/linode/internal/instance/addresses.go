@@ -7,7 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/internal/address"
 )
 
@@ -16,7 +16,7 @@ import (
 func (i Instances) addresses(ctx context.Context, node *v1.Node, linode *Linode, reported []netip.Addr) ([]v1.NodeAddress, error) {
 	inVPC, err := i.Network.AddressesOf(ctx, linode.ID)
 	if err != nil {
-		return nil, api.Explain(err, "The VPC addresses of Node %s cannot be read", node.Name)
+		return nil, cloudapi.Explain(err, "The VPC addresses of Node %s cannot be read", node.Name)
 	}
 	list := []v1.NodeAddress{{Type: v1.NodeHostName, Address: linode.Label}}
 	var seen []netip.Addr

@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/internal/recent"
 )
@@ -20,15 +21,15 @@ type Catalog struct {
 	client *api.Client
 	ttl    time.Duration
 	tag    string
-	list   *api.Shared[*Listing]
-	misses *api.Misses
+	list   *cloudapi.Shared[*Listing]
+	misses *cloudapi.Misses
 
 	// unlisted holds a shared lookup for each Linode that the list lacks.
-	unlisted *recent.Map[int, *api.Shared[lookupAnswer]]
+	unlisted *recent.Map[int, *cloudapi.Shared[lookupAnswer]]
 	// ranges holds a shared read for each Linode whose Node reports an address that the list does not show.
-	ranges *recent.Map[int, *api.Shared[[]extraRange]]
+	ranges *recent.Map[int, *cloudapi.Shared[[]extraRange]]
 	// vlans holds one for each Linode that has the name of a waiting Node, and no other claim to one of its addresses.
-	vlans *recent.Map[vlanSource, *api.Shared[[]netip.Addr]]
+	vlans *recent.Map[vlanSource, *cloudapi.Shared[[]netip.Addr]]
 }
 
 // Listing is what the token saw at one moment. Absence from it proves nothing.
@@ -44,10 +45,10 @@ type Listing struct {
 
 // NewCatalog returns a catalog that lists the Linodes with a tag, or all of them, at most once per ttl when idle.
 func NewCatalog(client *api.Client, ttl time.Duration, tag string) *Catalog {
-	c := &Catalog{client: client, ttl: ttl, tag: tag, unlisted: recent.NewMap[int, *api.Shared[lookupAnswer]](time.Hour), misses: api.NewMisses()}
-	c.ranges = recent.NewMap[int, *api.Shared[[]extraRange]](time.Hour)
-	c.vlans = recent.NewMap[vlanSource, *api.Shared[[]netip.Addr]](time.Hour)
-	c.list = api.NewShared(client, c.read)
+	c := &Catalog{client: client, ttl: ttl, tag: tag, unlisted: recent.NewMap[int, *cloudapi.Shared[lookupAnswer]](time.Hour), misses: cloudapi.NewMisses()}
+	c.ranges = recent.NewMap[int, *cloudapi.Shared[[]extraRange]](time.Hour)
+	c.vlans = recent.NewMap[vlanSource, *cloudapi.Shared[[]netip.Addr]](time.Hour)
+	c.list = cloudapi.NewShared(client.Token, c.read)
 	return c
 }
 
@@ -138,11 +139,11 @@ type lookupAnswer struct {
 	refusal error
 }
 
-func (c *Catalog) lookup(id int) *api.Shared[lookupAnswer] {
-	return c.unlisted.Use(id, func() *api.Shared[lookupAnswer] {
-		return api.NewShared(c.client, func(ctx context.Context) (lookupAnswer, error) {
+func (c *Catalog) lookup(id int) *cloudapi.Shared[lookupAnswer] {
+	return c.unlisted.Use(id, func() *cloudapi.Shared[lookupAnswer] {
+		return cloudapi.NewShared(c.client.Token, func(ctx context.Context) (lookupAnswer, error) {
 			linode, err := c.fetch(ctx, id)
-			if api.Is(err, api.NotFound, api.Forbidden) {
+			if cloudapi.Is(err, cloudapi.NotFound, cloudapi.Forbidden) {
 				return lookupAnswer{refusal: err}, nil
 			}
 			return lookupAnswer{linode: linode}, err

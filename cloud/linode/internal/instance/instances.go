@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 	"github.com/mooring-ccm/mooring/internal/address"
@@ -30,7 +31,7 @@ func (i Instances) Lookup(ctx context.Context, node *v1.Node) (*cloud.Instance, 
 	}
 	linode, err := i.Catalog.ByID(ctx, id)
 	if err != nil {
-		return nil, api.Explain(err, "Linode %d of Node %s cannot be read", id, node.Name)
+		return nil, cloudapi.Explain(err, "Linode %d of Node %s cannot be read", id, node.Name)
 	}
 	if !i.Catalog.InFilter(linode) {
 		return nil, i.Catalog.OutsideFilter(id)
@@ -48,7 +49,7 @@ func (i Instances) Search(ctx context.Context, node *v1.Node) (matches cloud.Mat
 	// A providerID is permanent, so the list must be newer than the Node: labels and addresses get reused.
 	listing, err := i.Catalog.ListingFor(ctx, node.UID)
 	if err != nil {
-		return matches, api.Explain(err, "Node %s cannot be matched to a Linode", node.Name)
+		return matches, cloudapi.Explain(err, "Node %s cannot be matched to a Linode", node.Name)
 	}
 	named := listing.named(node)
 	owner, err := i.Catalog.MatchByAddress(ctx, listing, node)
@@ -72,15 +73,15 @@ func (i Instances) Presence(ctx context.Context, node *v1.Node, witness string) 
 		return cloud.Presence{Existence: cloud.Present, PoweredOff: listing.byID[id].PoweredOff}
 	}
 	client := i.Catalog.client
-	ctx = client.OneToken(ctx)
+	ctx = client.Token.Pin(ctx)
 	linode, err := i.Catalog.fetch(ctx, id)
 	switch {
 	case err == nil && !i.Catalog.InFilter(linode):
 		return cloud.Presence{Problem: i.Catalog.OutsideFilter(id)}
 	case err == nil:
 		return cloud.Presence{Existence: cloud.Present, PoweredOff: linode.PoweredOff}
-	case !api.Is(err, api.NotFound):
-		return cloud.Presence{Problem: api.Explain(err, "Linode %d cannot be read", id)}
+	case !cloudapi.Is(err, cloudapi.NotFound):
+		return cloud.Presence{Problem: cloudapi.Explain(err, "Linode %d cannot be read", id)}
 	}
 	proof, err := client.ProveGone(ctx, api.Absent{
 		Kind: "Linode", Entity: linodego.EntityLinode, ID: id, Witness: witness,

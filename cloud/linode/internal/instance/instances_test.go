@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
@@ -41,7 +42,7 @@ func newInstances(t *testing.T) (instances Instances, sim *linodetest.Server, pr
 	standby = sim.AddLinode(linodetest.Linode{Label: "standby", PrivateIPv4: standbyIP, SharedIPv4: []string{sharedIP}})
 	base, err := url.Parse(sim.Start())
 	require.NoError(t, err)
-	token, err := api.FixedToken(sim.Owner().AddToken("linodes:read_only"))
+	token, err := cloudapi.FixedToken(sim.Owner().AddToken("linodes:read_only"))
 	require.NoError(t, err)
 	client, err := api.New(api.Config{URL: base, Version: "v4", Timeout: time.Minute, Token: token, Metrics: prometheus.NewRegistry()})
 	require.NoError(t, err)

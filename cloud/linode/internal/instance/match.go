@@ -11,7 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/internal/address"
 )
 
@@ -77,8 +77,8 @@ func (c *Catalog) useOf(ctx context.Context, node *v1.Node, linode *Linode, addr
 	if slices.Contains(linode.Addresses(), addr) {
 		return exclusive, nil
 	}
-	ranges, err := c.ranges.Use(linode.ID, func() *api.Shared[[]extraRange] {
-		return api.NewShared(c.client, func(ctx context.Context) ([]extraRange, error) {
+	ranges, err := c.ranges.Use(linode.ID, func() *cloudapi.Shared[[]extraRange] {
+		return cloudapi.NewShared(c.client.Token, func(ctx context.Context) ([]extraRange, error) {
 			all, err := c.client.LinodeAddresses(ctx, linode.ID)
 			if err != nil {
 				return nil, err
@@ -87,7 +87,7 @@ func (c *Catalog) useOf(ctx context.Context, node *v1.Node, linode *Linode, addr
 		})
 	}).Since(ctx, c.reportedAt(node))
 	if err != nil {
-		return unused, api.Explain(err, "Whether the address %s of Node %s belongs to Linode %d cannot be read", addr, node.Name, linode.ID)
+		return unused, cloudapi.Explain(err, "Whether the address %s of Node %s belongs to Linode %d cannot be read", addr, node.Name, linode.ID)
 	}
 	for _, extra := range ranges {
 		if extra.Contains(addr) {

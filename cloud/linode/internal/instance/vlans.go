@@ -6,7 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 )
 
 // vlanSource is where a Linode's VLANs are read. That changes when it is upgraded to Linode interfaces.
@@ -18,8 +18,8 @@ type vlanSource struct {
 // vlanAddresses returns the addresses that a Linode's interfaces have on VLANs, from a read that is newer than the
 // Node's report. An address that was set only inside the Linode is not among them.
 func (c *Catalog) vlanAddresses(ctx context.Context, node *v1.Node, linode *Linode) ([]netip.Addr, error) {
-	addresses, err := c.vlans.Use(vlanSource{linode.ID, linode.HasLinodeInterfaces}, func() *api.Shared[[]netip.Addr] {
-		return api.NewShared(c.client, func(ctx context.Context) ([]netip.Addr, error) {
+	addresses, err := c.vlans.Use(vlanSource{linode.ID, linode.HasLinodeInterfaces}, func() *cloudapi.Shared[[]netip.Addr] {
+		return cloudapi.NewShared(c.client.Token, func(ctx context.Context) ([]netip.Addr, error) {
 			if linode.HasLinodeInterfaces {
 				return c.readInterfaceVLANs(ctx, linode.ID)
 			}
@@ -27,7 +27,7 @@ func (c *Catalog) vlanAddresses(ctx context.Context, node *v1.Node, linode *Lino
 		})
 	}).Since(ctx, c.reportedAt(node))
 	if err != nil {
-		return nil, api.Explain(err, "The VLAN addresses of Linode %d, which has the name of Node %s, cannot be read", linode.ID, node.Name)
+		return nil, cloudapi.Explain(err, "The VLAN addresses of Linode %d, which has the name of Node %s, cannot be read", linode.ID, node.Name)
 	}
 	return addresses, nil
 }

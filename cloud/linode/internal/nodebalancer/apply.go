@@ -12,6 +12,7 @@ import (
 	"github.com/linode/linodego/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
@@ -36,7 +37,7 @@ func (w writer) applyInTurn(ctx context.Context, o observed, d desired, c change
 	})
 	// A create is looked for by its label. The former owner of a NodeBalancer may have a write under way in another cluster.
 	creates := c.kind == createBalancer || c.firewall.Kind == firewall.Create
-	if _, called := errors.AsType[*api.Error](err); called && !api.Answered(err) && !creates || c.stage == claim && d.takesOver && err == nil {
+	if _, called := errors.AsType[*cloudapi.Error](err); called && !cloudapi.Answered(err) && !creates || c.stage == claim && d.takesOver && err == nil {
 		w.journal.OutcomeUnknown = time.Now().UTC().Truncate(time.Second)
 	}
 	return o, part, err
@@ -64,17 +65,17 @@ func (w writer) apply(ctx context.Context, o observed, d desired, c change) (_ o
 		o.stale.firewall, o.firewallAt = o.stale.firewall || err != nil, time.Now()
 	case deletePort:
 		old, _ := o.port(c.port.PortKey)
-		if err = api.Deleted(w.client.DeletePort(ctx, o.ID, old.id)); err == nil {
+		if err = cloudapi.Deleted(w.client.DeletePort(ctx, o.ID, old.id)); err == nil {
 			o = o.without(old.PortKey)
 		}
 	default:
 		o, part, err = w.writePort(ctx, o, d, c)
 	}
-	if !api.Refused(err) {
+	if !cloudapi.Refused(err) {
 		o.writtenAt = time.Now()
 	}
 	// A rejection changes nothing. After any other failure, or a sign that memory is wrong, only this port is read again.
-	if _, replan := errors.AsType[*errReplan](err); c.port.Number != 0 && err != nil && !replan && (!api.Refused(err) || api.Is(err, api.NotFound) || api.Blames(err, "port")) {
+	if _, replan := errors.AsType[*errReplan](err); c.port.Number != 0 && err != nil && !replan && (!cloudapi.Refused(err) || cloudapi.Is(err, cloudapi.NotFound) || cloudapi.Blames(err, "port")) {
 		if p, exists := o.port(c.port.PortKey); exists {
 			p.stale = true
 			o = o.with(p)
@@ -92,7 +93,7 @@ func (w writer) updateSummary(ctx context.Context, o observed, d desired) (obser
 	updated, err := w.client.UpdateNodeBalancer(ctx, o.ID, options)
 	if err == nil {
 		o.Summary = updated
-	} else if user := cmp.Or(o.seenBy, "unknown"); api.Is(err, api.Forbidden) && options.Tags != nil && w.journal.TagsRefused != user {
+	} else if user := cmp.Or(o.seenBy, "unknown"); cloudapi.Is(err, cloudapi.Forbidden) && options.Tags != nil && w.journal.TagsRefused != user {
 		// A user who may not write tags may still write all else. Where the tag is needed, the next try fails for good.
 		w.journal.TagsRefused, err = user, &errReplan{}
 	}
@@ -115,7 +116,7 @@ func (w writer) writePort(ctx context.Context, o observed, d desired, c change) 
 		if w.noteRefusals(err, d, func(_, i int) []member { return at(c.members, i) }) {
 			return o, nil, &errReplan{}
 		}
-		if edits := len(c.add) + len(c.reset) + len(c.remove); api.Is(err, api.Rejected) {
+		if edits := len(c.add) + len(c.reset) + len(c.remove); cloudapi.Is(err, cloudapi.Rejected) {
 			// The API may dislike a setting or a backend that stays. Neither should hold back the other backends.
 			if o, err = w.editMembers(ctx, o, d, c); err != nil {
 				return o, nil, err
@@ -143,7 +144,7 @@ func (w writer) writePort(ctx context.Context, o observed, d desired, c change) 
 			}
 		}
 	} else if kept := diffSettings(c.port.Settings, written.shown.Effective()); len(kept) > 0 {
-		return o, nil, cloud.Problem{Reason: string(api.Rejected), Cause: "The API did not take every setting of " + c.Target + ", but changed " + words.Some(kept), Fix: "ask for what it shows"}
+		return o, nil, cloud.Problem{Reason: string(cloudapi.Rejected), Cause: "The API did not take every setting of " + c.Target + ", but changed " + words.Some(kept), Fix: "ask for what it shows"}
 	}
 	return o, nil, nil
 }
@@ -169,13 +170,13 @@ func (w writer) editMembers(ctx context.Context, o observed, d desired, c change
 	var failed error
 	for _, m := range c.reset {
 		_, err := w.client.UpdateBackend(ctx, o.ID, p.id, m.id, linodego.NodeBalancerNodeUpdateOptions(memberOptions(m, d)))
-		if api.Blames(err, "address") {
+		if cloudapi.Blames(err, "address") {
 			// No Linode has the address any more. A backend that is leaving then goes at once.
-			w.pool.Refuse(d.Path, m.address().Addr(), api.Reasons(err)[0].Reason)
+			w.pool.Refuse(d.Path, m.address().Addr(), cloudapi.Reasons(err)[0].Reason)
 			failed = cmp.Or[error](failed, &errReplan{})
 		} else if failed = cmp.Or(err, failed); err == nil {
 			p.members[slices.IndexFunc(p.members, func(other member) bool { return other.id == m.id })] = m
-		} else if !api.Is(err, api.Rejected) {
+		} else if !cloudapi.Is(err, cloudapi.Rejected) {
 			return o.with(p), err
 		}
 	}
@@ -242,7 +243,7 @@ func fieldPath(path string) (port, backend int, field string) {
 
 // noteRefusals remembers each new backend whose address the API refused, so that it is left out, and reports whether there was one.
 func (w writer) noteRefusals(err error, d desired, sent func(port, backend int) []member) (noted bool) {
-	for _, reason := range api.Reasons(err) {
+	for _, reason := range cloudapi.Reasons(err) {
 		port, backend, field := fieldPath(reason.Field)
 		for _, m := range sent(port, backend) {
 			if field == "address" && m.id == 0 {

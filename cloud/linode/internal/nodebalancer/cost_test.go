@@ -14,7 +14,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
 
@@ -169,7 +169,7 @@ func TestLowLanesLeaveRoomForHigherOnes(t *testing.T) {
 			{cloud.Request{Priority: cloud.PriorityIdle}, 40}, {cloud.Request{Priority: cloud.PriorityRetry}, 80},
 			{cloud.Request{Priority: cloud.PriorityBackends}, 98}, {cloud.Request{Priority: cloud.PriorityUser}, 100},
 		} {
-			ctx, cancel := context.WithTimeout(api.WithShare(t.Context(), shareOf(lane.request)), time.Second)
+			ctx, cancel := context.WithTimeout(cloudapi.WithShare(t.Context(), shareOf(lane.request)), time.Second)
 			for ctx.Err() == nil {
 				_, _ = w.manager.client.NodeBalancer(ctx, s.balancer().ID)
 			}

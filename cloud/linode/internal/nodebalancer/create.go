@@ -7,6 +7,7 @@ import (
 
 	"github.com/linode/linodego/v2"
 
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 )
@@ -41,7 +42,7 @@ func (w writer) create(ctx context.Context, o observed, d desired, c change) (ob
 	}
 	created, err := w.send(ctx, options)
 	if err != nil {
-		o.stale.firewall = o.stale.firewall || api.Blames(err, "firewall_id")
+		o.stale.firewall = o.stale.firewall || cloudapi.Blames(err, "firewall_id")
 		return o, w.learnFrom(err, d, c)
 	}
 	o = observed{Summary: created, firewall: guarded, seenBy: w.journal.User, readAt: time.Now(), firewallAt: time.Now(), fresh: parts{summary: true, firewall: true}}
@@ -85,12 +86,12 @@ func (w writer) send(ctx context.Context, options api.NewNodeBalancer) (created 
 	}
 	created, err = w.client.CreateNodeBalancer(ctx, options)
 	switch r.Sent = now(); {
-	case api.Blames(err, "label"):
+	case cloudapi.Blames(err, "label"):
 		// The label is well formed, so it is taken: the next sync finds that NodeBalancer, or says that it cannot.
 		r.Hidden, r.Unanswered = true, r.Unanswered-1
-	case api.Refused(err):
+	case cloudapi.Refused(err):
 		r.Creating, r.Sent, r.Unanswered = before.Creating, before.Sent, before.Unanswered
-	case api.Answered(err):
+	case cloudapi.Answered(err):
 		r.Unanswered--
 	}
 	return created, err
@@ -108,10 +109,10 @@ func (w writer) learnFrom(err error, d desired, c change) error {
 	}
 	var named, udp []failure
 	for i, sent := range c.ports {
-		if slices.ContainsFunc(api.Reasons(err), func(reason linodego.APIErrorReason) bool { port, _, _ := fieldPath(reason.Field); return port == i }) {
+		if slices.ContainsFunc(cloudapi.Reasons(err), func(reason cloudapi.Reason) bool { port, _, _ := fieldPath(reason.Field); return port == i }) {
 			named = append(named, failure{change: sent})
 		}
-		if sent.port.UDP && api.Is(err, api.Rejected) && !w.journal.Hidden {
+		if sent.port.UDP && cloudapi.Is(err, cloudapi.Rejected) && !w.journal.Hidden {
 			udp = append(udp, failure{change: sent})
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/access"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
@@ -25,7 +26,7 @@ func (*Manager) DrainDelay() time.Duration { return time.Minute }
 
 // Ports implements cloud.Describer.
 func (m *Manager) Ports(ctx context.Context, request cloud.Request) ([]cloud.Port, error) {
-	ctx = api.WithShare(ctx, api.Prompt)
+	ctx = cloudapi.WithShare(ctx, cloudapi.Prompt)
 	nb, _, err := m.findOwn(ctx, request)
 	if nb.ID == 0 || err != nil {
 		return nil, err
@@ -36,7 +37,7 @@ func (m *Manager) Ports(ctx context.Context, request cloud.Request) ([]cloud.Por
 
 // Describe implements cloud.Describer.
 func (m *Manager) Describe(ctx context.Context, request cloud.Request) (*cloud.Description, error) {
-	ctx = api.WithShare(ctx, api.Prompt)
+	ctx = cloudapi.WithShare(ctx, cloudapi.Prompt)
 	nb, record, err := m.findOwn(ctx, request)
 	if nb.ID == 0 || err != nil {
 		return nil, err
@@ -84,14 +85,14 @@ func (m *Manager) findOwn(ctx context.Context, request cloud.Request) (api.Summa
 		return api.Summary{}, ownership.Record{}, fmt.Errorf("the LoadBalancerRecorded condition cannot be read: %w", err)
 	}
 	finder := m.finder(request, spec.Read(request.Service, m.config.Defaults, journal.Adopted), journal.Record)
-	nb, err := finder.FindOwn(m.client.OneToken(ctx), &journal.Record)
+	nb, err := finder.FindOwn(m.client.Token.Pin(ctx), &journal.Record)
 	return nb, journal.Record, err
 }
 
 func (m *Manager) describePorts(ctx context.Context, request cloud.Request, nb api.Summary) (described []cloud.Port, o observed, err error) {
 	configs, err := m.client.Ports(ctx, nb.ID)
 	if err != nil {
-		return nil, o, api.Explain(err, "The ports of %s cannot be read", nb)
+		return nil, o, cloudapi.Explain(err, "The ports of %s cannot be read", nb)
 	}
 	slices.SortStableFunc(configs, func(a, b linodego.NodeBalancerConfig) int { return a.Port - b.Port })
 	nodesAt := m.pool.Namer(request)
@@ -100,7 +101,7 @@ func (m *Manager) describePorts(ctx context.Context, request cloud.Request, nb a
 		p := portFrom(config)
 		members, err := m.client.Backends(ctx, nb.ID, config.ID)
 		if err != nil {
-			return nil, o, api.Explain(err, "The backends of %s of %s cannot be read", p.PortKey, nb)
+			return nil, o, cloudapi.Explain(err, "The backends of %s of %s cannot be read", p.PortKey, nb)
 		}
 		shown := cloud.Port{Name: p.String(), Summary: summarise(p.shown), Undrainable: p.UDP, Backends: []cloud.Backend{}}
 		if config.Protocol == linodego.ProtocolHTTPS {

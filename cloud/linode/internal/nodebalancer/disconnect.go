@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
@@ -50,7 +51,7 @@ func (r *removal) disconnect(ctx context.Context, o observed, goes func(member) 
 		}
 		if len(going) > 0 && len(going) == len(p.members) {
 			change.Details = []string{fmt.Sprintf("it leads to nodePort %d, which another Service may get", going[0].port)}
-			if err := r.writeTo(ctx, o.Summary, change, func() error { return api.Deleted(r.client.DeletePort(ctx, o.ID, p.id)) }); err != nil {
+			if err := r.writeTo(ctx, o.Summary, change, func() error { return cloudapi.Deleted(r.client.DeletePort(ctx, o.ID, p.id)) }); err != nil {
 				return err
 			}
 			continue

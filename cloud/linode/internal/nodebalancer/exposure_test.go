@@ -209,8 +209,8 @@ func TestFormerLeaderWritesNothingEvenAfterARateLimitsWait(t *testing.T) {
 		s := w.add()
 		s.sync()
 		w.sim.ResetLog()
-		w.sim.InjectN(anyWrite, linodetest.Throttle(3), 1)
-		lease := time.Now().Add(2 * time.Second)
+		w.sim.InjectN(anyWrite, linodetest.Throttle(1), 1)
+		lease := time.Now().Add(time.Second)
 		w.leading = func() error {
 			if time.Now().After(lease) {
 				return errors.New("the lease has ended")

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 )
 
@@ -70,7 +71,7 @@ func (f *fence) confirm(ctx context.Context, nb api.Summary, trusted time.Durati
 	began := time.Now()
 	now, err := f.client.NodeBalancer(ctx, nb.ID)
 	if err != nil {
-		return errFenced{api.Explain(err, "%s cannot be read", nb)}
+		return errFenced{cloudapi.Explain(err, "%s cannot be read", nb)}
 	}
 	if err := f.admit(now); err != nil {
 		return errFenced{err}

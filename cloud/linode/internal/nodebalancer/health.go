@@ -10,7 +10,7 @@ import (
 	"github.com/linode/linodego/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/placement"
 )
@@ -21,9 +21,9 @@ func (m *Manager) readHealth(ctx context.Context, request cloud.Request) ([]clou
 	if err != nil || journal.NodeBalancer == 0 {
 		return nil, err
 	}
-	configs, err := m.client.Ports(api.WithShare(ctx, api.Idle), journal.NodeBalancer)
+	configs, err := m.client.Ports(cloudapi.WithShare(ctx, cloudapi.Idle), journal.NodeBalancer)
 	if err != nil {
-		return nil, api.Explain(err, "The ports of NodeBalancer %d cannot be read", journal.NodeBalancer)
+		return nil, cloudapi.Explain(err, "The ports of NodeBalancer %d cannot be read", journal.NodeBalancer)
 	}
 	var ports []port
 	for _, config := range configs {

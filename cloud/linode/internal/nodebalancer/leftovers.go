@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
@@ -27,7 +28,7 @@ type leftover struct {
 
 // Leftovers is the provider's cloud.Cloud.Leftovers.
 func (m *Manager) Leftovers(ctx context.Context, request cloud.LeftoverRequest) (result cloud.LeftoverResult, err error) {
-	ctx = api.WithShare(ctx, api.Prompt)
+	ctx = cloudapi.WithShare(ctx, cloudapi.Prompt)
 	all, err := m.list.Since(ctx, request.ListedSince)
 	if err != nil {
 		return result, err

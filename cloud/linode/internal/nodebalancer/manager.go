@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
@@ -43,10 +44,10 @@ type Manager struct {
 	client    *api.Client
 	pool      *backend.Pool
 	placer    placement.Placer
-	list      *api.Shared[[]api.Summary]
-	firewalls *api.Shared[firewall.Listing]
-	scopes    *api.Shared[[]string]
-	prices    *api.Shared[[]linodego.NodeBalancerType]
+	list      *cloudapi.Shared[[]api.Summary]
+	firewalls *cloudapi.Shared[firewall.Listing]
+	scopes    *cloudapi.Shared[[]string]
+	prices    *cloudapi.Shared[[]linodego.NodeBalancerType]
 	ungranted *recent.Map[int, error]
 	// outside and leftovers hold, by ID, what was last found out about the backends of NodeBalancers that no Service owns.
 	outside   *recent.Map[int, *atomic.Pointer[finding]]
@@ -65,11 +66,11 @@ func NewManager(config Config, client *api.Client, validator backend.Validator) 
 		config: config, client: client, seed: maphash.MakeSeed(), began: sync.OnceValue(time.Now), pool: backend.NewPool(validator, client), memories: recent.NewMap[types.UID, *memory](time.Hour),
 		ungranted: recent.NewMap[int, error](time.Hour),
 		outside:   recent.NewMap[int, *atomic.Pointer[finding]](time.Hour), leftovers: recent.NewMap[int, *atomic.Pointer[leftover]](24 * time.Hour),
-		turns: recent.NewMap[int, *turn](time.Hour), scopes: api.NewShared(client, client.Scopes),
+		turns: recent.NewMap[int, *turn](time.Hour), scopes: cloudapi.NewShared(client.Token, client.Scopes),
 		placer:    placement.Placer{Region: config.Region, Type: config.Type, VPC: config.VPC, Ranges: config.Defaults.BackendRanges, Client: client, Network: validator.Network},
-		list:      api.NewShared(client, func(ctx context.Context) ([]api.Summary, error) { return ownership.Search(ctx, client, nil) }),
-		prices:    api.NewShared(client, client.NodeBalancerPrices),
-		firewalls: api.NewShared(client, func(ctx context.Context) (firewall.Listing, error) { return firewall.List(ctx, client) }),
+		list:      cloudapi.NewShared(client.Token, func(ctx context.Context) ([]api.Summary, error) { return ownership.Search(ctx, client, nil) }),
+		prices:    cloudapi.NewShared(client.Token, client.NodeBalancerPrices),
+		firewalls: cloudapi.NewShared(client.Token, func(ctx context.Context) (firewall.Listing, error) { return firewall.List(ctx, client) }),
 	}
 }
 
@@ -82,7 +83,12 @@ func (m *Manager) Reconcile(ctx context.Context, request cloud.Request) (cloud.R
 	if request.DryRun {
 		request.Save = nil
 	}
-	return m.run(ctx, request)
+	ctx = cloudapi.WithShare(ctx, shareOf(request))
+	if request.DryRun && request.Priority >= cloud.PriorityCheck {
+		// A command, or a check that has workers of its own, may wait.
+		return m.run(ctx, request)
+	}
+	return cloudapi.WithoutWaiting(ctx, func(ctx context.Context) (cloud.Result, error) { return m.run(ctx, request) })
 }
 
 // outcome is what a sync came to. Failures are those of its parts that the rest went on without.
@@ -114,7 +120,7 @@ func (m *Manager) run(ctx context.Context, request cloud.Request) (cloud.Result,
 	finder.LastSeen = memory.lastBalancer()
 	finder.ListedSince = times.Latest(finder.ListedSince, memory.lastEdit(finder.Urgent))
 	// One token throughout, so that what is seen, who saw it and any proof belong together.
-	ctx = m.client.OneToken(api.WithShare(ctx, shareOf(request)))
+	ctx = m.client.Token.Pin(ctx)
 	var out outcome
 	if request.Leaving {
 		out.Changes, err = m.remove(ctx, request, finder, asked, journal, remembered)
@@ -128,7 +134,7 @@ func (m *Manager) run(ctx context.Context, request cloud.Request) (cloud.Result,
 	if !journal.Firewall && journal.UserFirewall == 0 {
 		journal.OwnAccess = false
 	}
-	if _, fenced := errors.AsType[errFenced](err); fenced || needsUser(err) {
+	if mayHaveLostIt(err) || needsUser(err) {
 		out.observed = out.observed.forgotten()
 	}
 	if writing || ctx.Err() == nil {
@@ -147,13 +153,8 @@ func (m *Manager) run(ctx context.Context, request cloud.Request) (cloud.Result,
 		m.memories.Forget(request.Service.UID)
 	}
 	for _, err := range failures {
-		switch cloud.AsProblem(err, "").Reason {
-		case ownership.Unsettled:
+		if cloud.AsProblem(err, "").Reason == ownership.Unsettled {
 			out.RetryAfter = ownership.ListLag / 2
-		case string(api.Throttled):
-			// A sync that came sooner would only hold a worker while it waited.
-			out.RetryAfter = m.client.ThrottledFor()
-			out.Deferred = out.RetryAfter > 0
 		}
 	}
 	failures = slices.DeleteFunc(failures, func(err error) bool {
@@ -170,25 +171,31 @@ func (m *Manager) memory(uid types.UID) *memory {
 	return m.memories.Use(uid, func() *memory { return &memory{} })
 }
 
+// mayHaveLostIt reports whether another may be writing to the NodeBalancer. A wait for a rate limit is no sign of that.
+func mayHaveLostIt(err error) bool {
+	_, fenced := errors.AsType[errFenced](err)
+	return fenced && cloud.AsProblem(err, "").Reason != string(cloudapi.Throttled)
+}
+
 // needsUser reports whether trying again is unlikely to help until a person has acted.
 func needsUser(err error) bool {
 	_, refused := errors.AsType[ownership.Refusal](err)
 	return refused || err != nil && slices.Contains([]string{
-		string(api.Rejected), string(api.Forbidden), string(api.ScopeMissing), string(api.NotFound), ownership.NotSeen, "DeletionNotProven", locked, nameTaken,
+		string(cloudapi.Rejected), string(cloudapi.Forbidden), string(cloudapi.ScopeMissing), string(cloudapi.NotFound), ownership.NotSeen, "DeletionNotProven", locked, nameTaken,
 	}, cloud.AsProblem(err, "").Reason)
 }
 
 // shareOf returns how much of each rate limit a request may use up.
-func shareOf(request cloud.Request) api.Share {
+func shareOf(request cloud.Request) cloudapi.Share {
 	switch {
 	case request.Priority == cloud.PriorityIdle:
-		return api.Idle
+		return cloudapi.Idle
 	case request.Priority >= cloud.PriorityRetry:
-		return api.Prompt
+		return cloudapi.Prompt
 	case request.Priority == cloud.PriorityBackends:
-		return api.Urgent
+		return cloudapi.Urgent
 	}
-	return api.Foreground
+	return cloudapi.Foreground
 }
 
 func (m *Manager) finder(request cloud.Request, asked spec.Spec, r ownership.Record) ownership.Finder {

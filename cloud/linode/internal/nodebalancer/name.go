@@ -10,6 +10,7 @@ import (
 	"github.com/linode/linodego/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 )
@@ -47,7 +48,7 @@ func (w writer) rename(ctx context.Context, o observed, name string) (observed, 
 	renamed, err := w.client.UpdateNodeBalancer(ctx, o.ID, linodego.NodeBalancerUpdateOptions{Label: &name})
 	if err == nil {
 		o.Summary = renamed
-	} else if api.Blames(err, "label") && api.Says(err, "unique") {
+	} else if cloudapi.Blames(err, "label") && cloudapi.Says(err, "unique") {
 		err = nameProblem(name)
 	}
 	return o, err

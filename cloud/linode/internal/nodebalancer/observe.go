@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
@@ -26,6 +27,12 @@ func (m *Manager) observe(ctx context.Context, o observed, found api.Summary) (o
 	}
 	if !o.stale.ports {
 		return o, nil
+	}
+	if len(o.ports) == 0 {
+		// Nothing is remembered of a list of ports whose backends could not be read.
+		if err := m.client.AwaitBackends(ctx); err != nil {
+			return o, cloudapi.Explain(err, "The backends of %s cannot be read", o.Summary)
+		}
 	}
 	// Without the user there is no witness, which only makes a later proof harder.
 	user, _ := m.client.User(ctx)
@@ -51,7 +58,7 @@ func observeFirewall(ctx context.Context, keeper firewall.Keeper, o observed, cl
 func (m *Manager) readPorts(ctx context.Context, o observed) (observed, error) {
 	configs, err := m.client.Ports(ctx, o.ID)
 	if err != nil {
-		return o, api.Explain(err, "The ports of %s cannot be read", o.Summary)
+		return o, cloudapi.Explain(err, "The ports of %s cannot be read", o.Summary)
 	}
 	ports := make([]port, len(configs))
 	for i, config := range configs {
@@ -69,7 +76,7 @@ func (m *Manager) readPorts(ctx context.Context, o observed) (observed, error) {
 func (m *Manager) readMembers(ctx context.Context, nb api.Summary, p port) (port, error) {
 	nodes, err := m.client.Backends(ctx, nb.ID, p.id)
 	if err != nil {
-		return p, api.Explain(err, "The backends of %s of %s cannot be read", p.PortKey, nb)
+		return p, cloudapi.Explain(err, "The backends of %s of %s cannot be read", p.PortKey, nb)
 	}
 	p.members = make([]member, len(nodes))
 	for i, node := range nodes {
@@ -88,7 +95,7 @@ func (m *Manager) refresh(ctx context.Context, finder ownership.Finder, fence *f
 		asOf := cmp.Or(finder.Batch, time.Now())
 		now, err := finder.Read(ctx, o.ID)
 		if err != nil {
-			return o, false, api.Explain(err, "%s cannot be read", o.Summary)
+			return o, false, cloudapi.Explain(err, "%s cannot be read", o.Summary)
 		}
 		fence.noteRead(asOf)
 		replan = now.Throttle != o.Throttle || !slices.Equal(now.Tags, o.Tags)

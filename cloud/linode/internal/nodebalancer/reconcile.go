@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
@@ -143,7 +144,7 @@ func (m *Manager) act(ctx context.Context, w writer, finder ownership.Finder, o 
 		} else if blamed, retry := errors.AsType[*errReplan](err); retry {
 			failed = append(failed, blamed.ports...)
 		} else {
-			failed = append(failed, failure{c, api.Explain(err, "Could not %s %s", c.Action, c.Target), api.Is(err, api.Rejected), m.isFinal(err, o)})
+			failed = append(failed, failure{c, cloudapi.Explain(err, "Could not %s %s", c.Action, c.Target), cloudapi.Is(err, cloudapi.Rejected), m.isFinal(err, o)})
 		}
 		if done = append(done, made...); err != nil || c.kind == changeFirewall {
 			break
@@ -159,10 +160,10 @@ func (m *Manager) act(ctx context.Context, w writer, finder ownership.Finder, o 
 
 // isFinal reports whether a refusal will stand. One that rests on a read that may have lagged, or on a label, may not.
 func (m *Manager) isFinal(err error, o observed) bool {
-	if api.Is(err, api.ScopeMissing, api.Forbidden) {
+	if cloudapi.Is(err, cloudapi.ScopeMissing, cloudapi.Forbidden) {
 		return true
 	}
-	return api.Is(err, api.Rejected, api.NotFound) && !api.Blames(err, "label") && !o.lagging() && time.Since(m.began()) >= readLag
+	return cloudapi.Is(err, cloudapi.Rejected, cloudapi.NotFound) && !cloudapi.Blames(err, "label") && !o.lagging() && time.Since(m.began()) >= readLag
 }
 
 // refusalOfGuard says why the firewall cannot be put in force, or returns "".

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/access"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
@@ -67,7 +68,7 @@ func (m *Manager) remove(ctx context.Context, request cloud.Request, finder owne
 		err = r.retire(ctx, finder.Claim, own, asked, asked.ReleaseIPv4)
 	}
 	if address := journal.Releasing; err == nil && address != "" {
-		if err = r.write(cloud.Change{Action: cloud.Delete, Target: "the reservation of " + address}, func() error { return api.Deleted(m.client.ReleaseReservedIP(ctx, address)) }); err == nil {
+		if err = r.write(cloud.Change{Action: cloud.Delete, Target: "the reservation of " + address}, func() error { return cloudapi.Deleted(m.client.ReleaseReservedIP(ctx, address)) }); err == nil {
 			journal.Releasing = ""
 		}
 	}
@@ -206,12 +207,12 @@ func (r *removal) delete(ctx context.Context, nb api.Summary, releaseAddress boo
 			err = r.journal.Save(ctx)
 		}
 		if err == nil {
-			err = api.Deleted(r.client.DeleteNodeBalancer(ctx, nb.ID))
+			err = cloudapi.Deleted(r.client.DeleteNodeBalancer(ctx, nb.ID))
 		}
-		if api.Refused(err) {
+		if cloudapi.Refused(err) {
 			r.journal.Deleting = 0
 		}
-		if api.Says(err, "lock") {
+		if cloudapi.Says(err, "lock") {
 			return lockProblem(nb)
 		}
 		return err
@@ -247,7 +248,7 @@ func (r *removal) writeTo(ctx context.Context, nb api.Summary, c cloud.Change, c
 func (r *removal) write(c cloud.Change, call func() error) error {
 	if r.writing {
 		if err := call(); err != nil {
-			return api.Explain(err, "Could not %s %s", c.Action, c.Target)
+			return cloudapi.Explain(err, "Could not %s %s", c.Action, c.Target)
 		}
 	}
 	r.changes = append(r.changes, c)

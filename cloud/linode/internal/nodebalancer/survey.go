@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
@@ -84,7 +85,7 @@ func describeOwner(nb api.Summary) string {
 func (m *Manager) LeftoverFirewalls(ctx context.Context, cluster cloud.ClusterState, balancers []cloud.Leftover) ([]cloud.Leftover, error) {
 	all, err := m.client.Firewalls(ctx, nil)
 	if err != nil {
-		return nil, api.Explain(err, "Firewalls cannot be listed")
+		return nil, cloudapi.Explain(err, "Firewalls cannot be listed")
 	}
 	named := map[int]bool{}
 	for _, service := range cluster.Services {
@@ -99,7 +100,7 @@ func (m *Manager) LeftoverFirewalls(ctx context.Context, cluster cloud.ClusterSt
 		}
 		devices, err := m.client.FirewallDevices(ctx, raw.ID)
 		if err != nil {
-			return nil, api.Explain(err, "The devices of firewall %d cannot be read", raw.ID)
+			return nil, cloudapi.Explain(err, "The devices of firewall %d cannot be read", raw.ID)
 		}
 		note, inUse := "guards nothing", false
 		for _, device := range devices {

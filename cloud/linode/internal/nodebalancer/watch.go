@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 )
 
@@ -30,7 +30,7 @@ func (m *Manager) watchFirewall(ctx context.Context, o observed) (_ observed, di
 	defer cancel()
 	listing, err := m.firewalls.Get(ctx, firewallListAge)
 	switch {
-	case api.Is(err, api.ScopeMissing, api.Forbidden):
+	case cloudapi.Is(err, cloudapi.ScopeMissing, cloudapi.Forbidden):
 		// A NodeBalancer shows its own firewall to any token.
 		differs = true
 	case err == nil && listing.ReadAt.After(o.firewallListedAt):

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
@@ -97,7 +98,7 @@ func (w *world) addNodes(count int) {
 
 // restart begins a new process, which remembers nothing.
 func (w *world) restart() {
-	token, err := api.FixedToken(w.token)
+	token, err := cloudapi.FixedToken(w.token)
 	require.NoError(w, err)
 	client, err := api.New(api.Config{
 		URL: &url.URL{Scheme: "http", Host: "simulator.invalid"}, Version: w.version, Timeout: 2 * time.Minute, Token: token, Metrics: prometheus.NewRegistry(), Network: w,

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/internal/readiness"
 )
@@ -47,8 +47,8 @@ func (m *Manager) devicesOf(ctx context.Context, of member) ([]device, error) {
 	if !of.linode.HasLinodeInterfaces {
 		return []device{{ID: of.id, Type: linodego.FirewallDeviceLinode}}, nil
 	}
-	devices, err := m.interfaces.Use(bootOf(of.node), func() *api.Shared[[]device] {
-		return api.NewShared(m.client, func(ctx context.Context) (devices []device, err error) {
+	devices, err := m.interfaces.Use(bootOf(of.node), func() *cloudapi.Shared[[]device] {
+		return cloudapi.NewShared(m.client.Token, func(ctx context.Context) (devices []device, err error) {
 			interfaces, err := m.client.LinodeInterfaces(ctx, of.id)
 			for _, item := range interfaces {
 				if item.Public != nil || item.VPC != nil {
@@ -59,7 +59,7 @@ func (m *Manager) devicesOf(ctx context.Context, of member) ([]device, error) {
 		})
 	}).Get(ctx, interfacesMaxAge)
 	if err != nil {
-		return nil, api.Explain(err, "The interfaces of Linode %d cannot be read", of.id)
+		return nil, cloudapi.Explain(err, "The interfaces of Linode %d cannot be read", of.id)
 	}
 	return devices, nil
 }
@@ -125,7 +125,7 @@ func (m *Manager) attachments(ctx context.Context, firewall *linodego.Firewall, 
 			}
 		}
 		if err != nil {
-			attachment.Problems = []cloud.Problem{api.Explain(err, "The firewall of Node %s is unknown", of.node.Name)}
+			attachment.Problems = []cloud.Problem{cloudapi.Explain(err, "The firewall of Node %s is unknown", of.node.Name)}
 		} else if len(free) > 0 {
 			attachment.Attach = func(ctx context.Context) error { return m.attach(ctx, firewall.ID, of.id, free) }
 		}
@@ -154,7 +154,7 @@ func conflict(of member, d device, other *linodego.Firewall) cloud.Problem {
 func (m *Manager) attach(ctx context.Context, firewall, linode int, devices []device) error {
 	for _, d := range devices {
 		if err := m.client.AddFirewallDevice(ctx, firewall, d); err != nil {
-			return api.Explain(err, "%s cannot be attached to firewall %d", describe(d, linode), firewall)
+			return cloudapi.Explain(err, "%s cannot be attached to firewall %d", describe(d, linode), firewall)
 		}
 	}
 	return nil
@@ -172,12 +172,12 @@ func (m *Manager) Detach(ctx context.Context, id string, node *v1.Node) error {
 	}
 	devices, err := m.client.FirewallDevices(ctx, firewall)
 	for _, d := range devices {
-		if linodeOf(d.Entity) == linode && (err == nil || api.Is(err, api.NotFound)) {
+		if linodeOf(d.Entity) == linode && (err == nil || cloudapi.Is(err, cloudapi.NotFound)) {
 			err = m.client.DetachFirewall(ctx, firewall, d.ID)
 		}
 	}
-	if err != nil && !api.Is(err, api.NotFound) {
-		return api.Explain(err, "Firewall %d cannot be detached from Linode %d", firewall, linode)
+	if err != nil && !cloudapi.Is(err, cloudapi.NotFound) {
+		return cloudapi.Explain(err, "Firewall %d cannot be detached from Linode %d", firewall, linode)
 	}
 	return nil
 }

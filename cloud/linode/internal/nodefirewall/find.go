@@ -11,7 +11,7 @@ import (
 	"github.com/linode/linodego/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 )
 
@@ -36,7 +36,7 @@ func (m *Manager) findNamed(ctx context.Context, text string) (*linodego.Firewal
 	firewall, err := m.client.FirewallByID(ctx, id)
 	switch {
 	case err != nil:
-		return nil, api.Explain(err, "Firewall %d, which --node-firewall-id names, cannot be read", id)
+		return nil, cloudapi.Explain(err, "Firewall %d, which --node-firewall-id names, cannot be read", id)
 	case isDeleted(*firewall):
 		return nil, refused(id, "has been deleted", "name another with --node-firewall-id")
 	case belongsToService(*firewall):
@@ -52,7 +52,7 @@ func (m *Manager) findManaged(ctx context.Context, cluster string) (*linodego.Fi
 	}
 	all, err := m.client.Firewalls(ctx, nil)
 	if err != nil {
-		return nil, api.Explain(err, "The Nodes' firewall cannot be looked for")
+		return nil, cloudapi.Explain(err, "The Nodes' firewall cannot be looked for")
 	}
 	if m.managedID, err = pickManaged(all, cluster); err != nil {
 		return nil, err
@@ -66,10 +66,10 @@ func (m *Manager) readManaged(ctx context.Context) (*linodego.Firewall, error) {
 	}
 	firewall, err := m.client.FirewallByID(ctx, m.managedID)
 	switch {
-	case api.Is(err, api.NotFound), err == nil && isDeleted(*firewall):
+	case cloudapi.Is(err, cloudapi.NotFound), err == nil && isDeleted(*firewall):
 		return nil, nil
 	case err != nil:
-		return nil, api.Explain(err, "The Nodes' firewall %d cannot be read", m.managedID)
+		return nil, cloudapi.Explain(err, "The Nodes' firewall %d cannot be read", m.managedID)
 	}
 	return firewall, nil
 }

@@ -14,6 +14,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
@@ -34,14 +35,14 @@ type Manager struct {
 	catalog *instance.Catalog
 	network *vpc.Network
 
-	interfaces *recent.Map[boot, *api.Shared[[]device]]
+	interfaces *recent.Map[boot, *cloudapi.Shared[[]device]]
 	// managedID is the managed firewall as it was last found or created.
 	managedID int
 }
 
 // New returns a Manager. It makes no call.
 func New(config Config, client *api.Client, catalog *instance.Catalog, network *vpc.Network) *Manager {
-	return &Manager{config: config, client: client, catalog: catalog, network: network, interfaces: recent.NewMap[boot, *api.Shared[[]device]](time.Hour)}
+	return &Manager{config: config, client: client, catalog: catalog, network: network, interfaces: recent.NewMap[boot, *cloudapi.Shared[[]device]](time.Hour)}
 }
 
 // Check implements cloud.NodeFirewall.
@@ -77,7 +78,7 @@ func (m *Manager) Plan(ctx context.Context, request cloud.NodeFirewallRequest) (
 func (m *Manager) sync(ctx context.Context, request cloud.NodeFirewallRequest, write bool) (state cloud.NodeFirewallState, err error) {
 	members, err := m.members(ctx, request.Nodes)
 	if err != nil {
-		return state, api.Explain(err, "The Nodes' Linodes cannot be read")
+		return state, cloudapi.Explain(err, "The Nodes' Linodes cannot be read")
 	}
 	var firewall *linodego.Firewall
 	if request.ID != "" {
@@ -123,7 +124,7 @@ func (m *Manager) syncManaged(ctx context.Context, request cloud.NodeFirewallReq
 	}
 	subnets, err := m.network.PeerRanges(ctx, ids)
 	if err != nil {
-		return nil, state, api.Explain(err, "The VPC's subnets cannot be read, so the rules of the Nodes' firewall stay as they are")
+		return nil, state, cloudapi.Explain(err, "The VPC's subnets cannot be read, so the rules of the Nodes' firewall stay as they are")
 	}
 	rules, err := desiredRules(request, slices.Concat(subnets, m.config.PodRanges, nodeRanges(request.Nodes, members)))
 	if err != nil {
@@ -149,7 +150,7 @@ func (m *Manager) syncManaged(ctx context.Context, request cloud.NodeFirewallReq
 		}
 	}
 	if err != nil {
-		return nil, state, api.Explain(err, "The Nodes' %s cannot be %sd", change.Target, change.Action)
+		return nil, state, cloudapi.Explain(err, "The Nodes' %s cannot be %sd", change.Target, change.Action)
 	}
 	state.Changes = []cloud.Change{change}
 	return firewall, state, nil
@@ -197,8 +198,8 @@ func (m *Manager) members(ctx context.Context, nodes []*v1.Node) ([]member, erro
 		}
 		of := member{node: node, id: id}
 		switch of.linode, err = m.catalog.ByID(ctx, id); {
-		case api.Is(err, api.NotFound, api.Forbidden):
-			of.err = api.Explain(err, "Linode %d of Node %s cannot be read", id, node.Name)
+		case cloudapi.Is(err, cloudapi.NotFound, cloudapi.Forbidden):
+			of.err = cloudapi.Explain(err, "Linode %d of Node %s cannot be read", id, node.Name)
 		case err != nil:
 			return nil, err
 		case !m.catalog.InFilter(of.linode):

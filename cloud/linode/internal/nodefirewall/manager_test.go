@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
@@ -52,7 +53,7 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) restart() {
 	base, err := url.Parse(f.sim.Start())
 	require.NoError(f, err)
-	token, err := api.FixedToken(f.sim.Owner().AddToken("linodes:read_only", "firewall:read_write"))
+	token, err := cloudapi.FixedToken(f.sim.Owner().AddToken("linodes:read_only", "firewall:read_write"))
 	require.NoError(f, err)
 	client, err := api.New(api.Config{URL: base, Version: "v4", Timeout: time.Minute, Token: token, Metrics: prometheus.NewRegistry()})
 	require.NoError(f, err)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 )
 
@@ -242,10 +243,10 @@ func (f Finder) findNamed(ctx context.Context, r Record) (named api.Summary, err
 		return named, nil
 	case f.ID != 0 && (f.Urgent || f.ID == r.NodeBalancer):
 		f.Ungranted.Forget(f.ID)
-		if named, err = f.Read(ctx, f.ID); api.Is(err, api.Forbidden) {
+		if named, err = f.Read(ctx, f.ID); cloudapi.Is(err, cloudapi.Forbidden) {
 			_ = f.Ungranted.Use(f.ID, func() error { return err })
 		}
-		if api.Is(err, api.NotFound, api.Forbidden) {
+		if cloudapi.Is(err, cloudapi.NotFound, cloudapi.Forbidden) {
 			err = nil
 		}
 	default:
@@ -255,12 +256,12 @@ func (f Finder) findNamed(ctx context.Context, r Record) (named api.Summary, err
 	}
 	switch {
 	case err != nil:
-		return named, api.Explain(err, "The NodeBalancer that the Service names cannot be read")
+		return named, cloudapi.Explain(err, "The NodeBalancer that the Service names cannot be read")
 	case named.ID != 0:
 		return named, f.admitNamed(ctx, named, r)
 	case f.ID != 0:
 		if err := f.Ungranted.Use(f.ID, func() error { return nil }); err != nil {
-			return named, Refusal{api.Explain(err, "nodebalancer-id names NodeBalancer %d, which cannot be read, so nothing is created", f.ID)}
+			return named, Refusal{cloudapi.Explain(err, "nodebalancer-id names NodeBalancer %d, which cannot be read, so nothing is created", f.ID)}
 		}
 		return named, Refuse("NodeBalancerNotFound",
 			"correct the ID or give the token's user a grant on it, or remove the annotation to get a new NodeBalancer; "+

@@ -9,6 +9,7 @@ import (
 	"github.com/linode/linodego/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/internal/recent"
 )
@@ -24,7 +25,7 @@ const (
 type Finder struct {
 	Claim
 	Client *api.Client
-	List   *api.Shared[[]api.Summary]
+	List   *cloudapi.Shared[[]api.Summary]
 	// Ungranted holds, by ID, the 403 to the last read of a named NodeBalancer, since a list does not say why it lacks one.
 	Ungranted *recent.Map[int, error]
 	// Urgent is set for a user's change. ListedSince is how fresh a list must be to say that something is missing.
@@ -57,7 +58,7 @@ type Found struct {
 func Search(ctx context.Context, client *api.Client, filter api.Filter) ([]api.Summary, error) {
 	list, err := client.NodeBalancers(ctx, filter)
 	if err != nil {
-		return nil, api.Explain(err, "NodeBalancers cannot be listed")
+		return nil, cloudapi.Explain(err, "NodeBalancers cannot be listed")
 	}
 	return list.Items, nil
 }
@@ -213,8 +214,8 @@ func (f Finder) ReadOrProve(ctx context.Context, id int, r Record) (api.Summary,
 	if err == nil {
 		return found, nil
 	}
-	if !api.Is(err, api.NotFound) {
-		return found, api.Explain(err, "NodeBalancer %d cannot be read", id)
+	if !cloudapi.Is(err, cloudapi.NotFound) {
+		return found, cloudapi.Explain(err, "NodeBalancer %d cannot be read", id)
 	}
 	if user, err := f.Client.User(ctx); err == nil && r.Deleting == id && user.UID == r.User {
 		return found, nil
@@ -321,8 +322,8 @@ func (f Finder) readMarked(ctx context.Context, r Record) (api.Summary, error) {
 	}
 	// The list may be older than a deletion.
 	found, err := f.Client.NodeBalancer(ctx, found.ID)
-	if api.Deleted(err) != nil {
-		return found, api.Explain(err, "The NodeBalancer labelled %s cannot be read", f.Label)
+	if cloudapi.Deleted(err) != nil {
+		return found, cloudapi.Explain(err, "The NodeBalancer labelled %s cannot be read", f.Label)
 	}
 	return found, nil
 }
@@ -341,7 +342,7 @@ func (f Finder) listMarked(ctx context.Context, r Record, filter api.Filter) ([]
 func (f Finder) trustAbsence(ctx context.Context, r Record) error {
 	user, err := f.Client.ReadUser(ctx)
 	if err != nil {
-		return api.Explain(err, "It is unknown whether NodeBalancer %s was created", f.Label)
+		return cloudapi.Explain(err, "It is unknown whether NodeBalancer %s was created", f.Label)
 	}
 	// A user gets a grant on what it creates.
 	if user.UID == r.User && (!user.Restricted || !r.Hidden) {

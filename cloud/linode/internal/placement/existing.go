@@ -10,6 +10,7 @@ import (
 	"github.com/linode/linodego/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
@@ -25,7 +26,7 @@ type Kinds struct{ IPv4, IPv6, InVPC bool }
 func (p Placer) Attachments(ctx context.Context, id int) (*ownership.VPCAttachments, error) {
 	rows, err := p.Client.VPCLinks(ctx, id)
 	if err != nil {
-		return nil, api.Explain(err, "The VPC settings of NodeBalancer %d cannot be read", id)
+		return nil, cloudapi.Explain(err, "The VPC settings of NodeBalancer %d cannot be read", id)
 	}
 	found := &ownership.VPCAttachments{}
 	for _, row := range rows {
@@ -45,7 +46,7 @@ func (p Placer) InSubnet(ctx context.Context, nb api.Summary, frontend spec.Plac
 	}
 	asked, err := p.frontendSide(ctx, frontend)
 	if err != nil {
-		return false, api.Explain(err, "The frontend's subnet cannot be found")
+		return false, cloudapi.Explain(err, "The frontend's subnet cannot be found")
 	}
 	actual, err := p.Attachments(ctx, nb.ID)
 	return err == nil && actual.Frontend.Subnet == asked.SubnetID, err
@@ -94,7 +95,7 @@ func (p Placer) Existing(ctx context.Context, asked spec.Spec, nb api.Summary, a
 			wish.IPv4 = ""
 		}
 		if err != nil {
-			at.Warnings = append(at.Warnings, api.Explain(err, "The %s that the Service asks for cannot be found", what))
+			at.Warnings = append(at.Warnings, cloudapi.Explain(err, "The %s that the Service asks for cannot be found", what))
 		} else if wish.Subnet != actual.Subnet || !takenFrom(actual.IPv4, wish.IPv4) || !takenFrom(actual.IPv6, wish.IPv6) {
 			warn("FixedSettingChanged", what, describe(wish, outside), describe(actual, outside))
 		}

@@ -12,6 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
@@ -106,7 +107,7 @@ func (p Placer) New(ctx context.Context, asked spec.Spec, nodes []*v1.Node) (at 
 		at.Frontend, err = p.frontendSide(ctx, asked.Frontend)
 	}
 	if at.Path.Err = err; err != nil {
-		return at, api.Explain(err, "The NodeBalancer's subnet cannot be found")
+		return at, cloudapi.Explain(err, "The NodeBalancer's subnet cannot be found")
 	}
 	if at.Backend.SubnetID != 0 {
 		at.Path.Subnet = &at.Backend.Subnet
@@ -147,8 +148,8 @@ func (p Placer) checkRange(ctx context.Context, side Side, nodes []*v1.Node, use
 	}
 	listed, err := p.Network.Used(ctx, side.Subnet)
 	// A token without the scope for addresses leaves that part of the check to the API.
-	if err != nil && !api.Is(err, api.ScopeMissing, api.Forbidden) {
-		return api.Explain(err, "The addresses of %s cannot be read", side.Subnet)
+	if err != nil && !cloudapi.Is(err, cloudapi.ScopeMissing, cloudapi.Forbidden) {
+		return cloudapi.Explain(err, "The addresses of %s cannot be read", side.Subnet)
 	}
 	used = append(listed, used...)
 	for _, node := range nodes {

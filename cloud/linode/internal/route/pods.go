@@ -10,7 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 	"github.com/mooring-ccm/mooring/internal/address"
@@ -31,12 +31,12 @@ type Pods struct {
 	PodConfig
 	catalog *instance.Catalog
 	network *vpc.Network
-	misses  *api.Misses
+	misses  *cloudapi.Misses
 }
 
 // NewPods returns the pod network.
 func NewPods(config PodConfig, catalog *instance.Catalog, network *vpc.Network) *Pods {
-	return &Pods{PodConfig: config, catalog: catalog, network: network, misses: api.NewMisses()}
+	return &Pods{PodConfig: config, catalog: catalog, network: network, misses: cloudapi.NewMisses()}
 }
 
 // Survey implements cloud.PodNetwork.
@@ -58,7 +58,7 @@ func (p *Pods) Survey(ctx context.Context, nodes []*v1.Node, ipv6 bool) (cloud.P
 	moment := since(p.misses, p.TTL, nodes)
 	layout, err := p.network.LayoutSince(ctx, moment, ids)
 	if err != nil {
-		return cloud.PodSurvey{}, api.Explain(err, "The VPC's addresses cannot be listed")
+		return cloud.PodSurvey{}, cloudapi.Explain(err, "The VPC's addresses cannot be listed")
 	}
 	for _, subnet := range layout.Subnets {
 		survey.Taken = append(survey.Taken, subnet.Uses(layout.Rows(subnet).All)...)
@@ -77,7 +77,7 @@ func (p *Pods) Survey(ctx context.Context, nodes []*v1.Node, ipv6 bool) (cloud.P
 			}
 		}
 		if err != nil {
-			why := api.Explain(err, "Linode %d or its addresses cannot be read", id)
+			why := cloudapi.Explain(err, "Linode %d or its addresses cannot be read", id)
 			space.Err = cloud.Problem{Reason: "CIDRAssignmentFailed", Cause: fmt.Sprintf("Node %s waits for its pod range. %s", node.Name, why.Cause), Fix: why.Fix}
 		}
 		survey.Spaces[node.Name] = space

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/keymutex"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
@@ -30,7 +31,7 @@ type Routes struct {
 	catalog *instance.Catalog
 	network *vpc.Network
 	ttl     time.Duration
-	misses  *api.Misses
+	misses  *cloudapi.Misses
 	locks   keymutex.KeyMutex
 	// written is when the last write ended. No list from before it is used.
 	written atomic.Pointer[time.Time]
@@ -38,13 +39,13 @@ type Routes struct {
 
 // NewRoutes returns routes that are listed at most once per ttl while nothing changes.
 func NewRoutes(client *api.Client, catalog *instance.Catalog, network *vpc.Network, ttl time.Duration) *Routes {
-	r := &Routes{client: client, catalog: catalog, network: network, ttl: ttl, misses: api.NewMisses(), locks: keymutex.NewHashed(writers)}
+	r := &Routes{client: client, catalog: catalog, network: network, ttl: ttl, misses: cloudapi.NewMisses(), locks: keymutex.NewHashed(writers)}
 	r.written.Store(&time.Time{})
 	return r
 }
 
 // since returns the oldest moment that is within ttl and after each of the Nodes was first seen.
-func since(misses *api.Misses, ttl time.Duration, nodes []*v1.Node) time.Time {
+func since(misses *cloudapi.Misses, ttl time.Duration, nodes []*v1.Node) time.Time {
 	moment := time.Now().Add(-ttl)
 	for _, node := range nodes {
 		moment = times.Latest(moment, misses.First(node.UID))
@@ -66,7 +67,7 @@ func (r *Routes) Create(ctx context.Context, node *v1.Node, pods netip.Prefix) e
 		}
 	}
 	if err != nil {
-		return api.Explain(err, "The range %s cannot be routed to Linode %d", pods, id)
+		return cloudapi.Explain(err, "The range %s cannot be routed to Linode %d", pods, id)
 	}
 	return nil
 }
@@ -78,7 +79,7 @@ func (r *Routes) Delete(ctx context.Context, route cloud.Route) error {
 		return fmt.Errorf("%q is not the name of a listed route", route.Name)
 	}
 	if err := r.change(ctx, at, route.Range, false); err != nil {
-		return api.Explain(err, "The stale range %s cannot be removed from Linode %d", route.Range, at.Linode)
+		return cloudapi.Explain(err, "The stale range %s cannot be removed from Linode %d", route.Range, at.Linode)
 	}
 	return nil
 }

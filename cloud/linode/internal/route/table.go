@@ -10,7 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 	"github.com/mooring-ccm/mooring/internal/address"
@@ -21,11 +21,11 @@ import (
 func (r *Routes) List(ctx context.Context, nodes []*v1.Node) (cloud.RouteTable, error) {
 	layout, err := r.network.LayoutSince(ctx, times.Latest(since(r.misses, r.ttl, nodes), *r.written.Load()), nil)
 	if err != nil {
-		return cloud.RouteTable{}, api.Explain(err, "The VPC's routes cannot be listed")
+		return cloud.RouteTable{}, cloudapi.Explain(err, "The VPC's routes cannot be listed")
 	}
 	inFilter, err := r.catalog.Filter(ctx)
 	if err != nil {
-		return cloud.RouteTable{}, api.Explain(err, "The Linodes that --linode-tag-filter selects cannot be listed")
+		return cloud.RouteTable{}, cloudapi.Explain(err, "The Linodes that --linode-tag-filter selects cannot be listed")
 	}
 	table := cloud.RouteTable{IPv4Only: true, Unseen: map[string]cloud.Problem{}, Refused: map[netip.Prefix]cloud.Problem{}}
 	ids, providerIDs := map[string]int{}, map[int]string{}

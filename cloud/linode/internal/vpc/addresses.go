@@ -9,6 +9,7 @@ import (
 
 	"github.com/linode/linodego/v2"
 
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 )
 
@@ -72,15 +73,15 @@ type rowsKey struct {
 type rowsByVPC struct {
 	client *api.Client
 	mu     sync.Mutex
-	shared map[rowsKey]*api.Shared[*Rows]
-	misses *api.Misses
+	shared map[rowsKey]*cloudapi.Shared[*Rows]
+	misses *cloudapi.Misses
 }
 
 func newRowsByVPC(client *api.Client) *rowsByVPC {
-	return &rowsByVPC{client: client, shared: map[rowsKey]*api.Shared[*Rows]{}, misses: api.NewMisses()}
+	return &rowsByVPC{client: client, shared: map[rowsKey]*cloudapi.Shared[*Rows]{}, misses: cloudapi.NewMisses()}
 }
 
-func (r *rowsByVPC) get(key rowsKey) *api.Shared[*Rows] {
+func (r *rowsByVPC) get(key rowsKey) *cloudapi.Shared[*Rows] {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.shared[key] == nil {
@@ -88,7 +89,7 @@ func (r *rowsByVPC) get(key rowsKey) *api.Shared[*Rows] {
 		if key.ipv6 {
 			list = r.client.VPCIPv6Addresses
 		}
-		r.shared[key] = api.NewShared(r.client, func(ctx context.Context) (*Rows, error) {
+		r.shared[key] = cloudapi.NewShared(r.client.Token, func(ctx context.Context) (*Rows, error) {
 			raw, err := list(ctx, key.vpc)
 			return rowsFrom(raw), err
 		})

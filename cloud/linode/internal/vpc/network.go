@@ -14,6 +14,7 @@ import (
 	"github.com/linode/linodego/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 )
 
@@ -44,14 +45,14 @@ type Network struct {
 	Selection
 	client  *api.Client
 	ttl     time.Duration
-	subnets *api.Shared[[]Subnet]
+	subnets *cloudapi.Shared[[]Subnet]
 	rows    *rowsByVPC
 }
 
 // NewNetwork returns a view that is read again once it is older than ttl.
 func NewNetwork(client *api.Client, selection Selection, ttl time.Duration) *Network {
 	n := &Network{Selection: selection, client: client, ttl: ttl, rows: newRowsByVPC(client)}
-	n.subnets = api.NewShared(client, n.readSubnets)
+	n.subnets = cloudapi.NewShared(client.Token, n.readSubnets)
 	return n
 }
 

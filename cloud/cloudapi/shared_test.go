@@ -1,38 +1,26 @@
-package api
+package cloudapi
 
 import (
 	"context"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	sim "github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
 
 // sharedStart shares a list that takes 100 ms. Its value is when the read began.
-func (w *world) sharedStart(client *Client) *Shared[time.Time] {
-	w.sim.SetLatency(100 * time.Millisecond)
-	return NewShared(client, func(ctx context.Context) (time.Time, error) {
+func (w *world) sharedStart() *Shared[time.Time] {
+	return NewShared(w.config.Token, func(ctx context.Context) (time.Time, error) {
 		began := time.Now()
-		_, err := client.Linodes(ctx, nil)
+		err := w.get(ctx, "/list")
 		return began, err
 	})
 }
 
-func together(n int, do func(i int)) {
-	var group sync.WaitGroup
-	for i := range n {
-		group.Go(func() { do(i) })
-	}
-	group.Wait()
-}
-
 func TestOneReadServesEveryCallerUntilItIsTooOld(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		shared := w.sharedStart(w.Client)
+	inWorld(t, 100, false, func(t *testing.T, w *world) {
+		shared := w.sharedStart()
 		for _, want := range []int{1, 1, 2} {
 			together(50, func(int) {
 				_, err := shared.Get(t.Context(), time.Minute)
@@ -45,8 +33,8 @@ func TestOneReadServesEveryCallerUntilItIsTooOld(t *testing.T) {
 }
 
 func TestAFreshValueIsNeverFromAnEarlierRead(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		shared := w.sharedStart(w.Client)
+	inWorld(t, 100, false, func(t *testing.T, w *world) {
+		shared := w.sharedStart()
 		const callers, gap = 200, 10 * time.Millisecond
 		together(callers, func(i int) {
 			time.Sleep(time.Duration(i) * gap)
@@ -61,9 +49,9 @@ func TestAFreshValueIsNeverFromAnEarlierRead(t *testing.T) {
 
 func TestHowLongAFailureIsShared(t *testing.T) {
 	for status, wantCalls := range map[int]int{500: 2, 401: 1, 403: 1} {
-		inWorld(t, func(t *testing.T, w *world) {
-			shared := w.sharedStart(w.Client)
-			w.sim.InjectN(sim.Match{}, sim.APIError(status, "No"), 1)
+		inWorld(t, 100, false, func(t *testing.T, w *world) {
+			shared := w.sharedStart()
+			w.answer(reply{status: status})
 			for range 3 {
 				_, err := shared.Get(t.Context(), time.Minute)
 				require.Error(t, err)
@@ -77,24 +65,23 @@ func TestHowLongAFailureIsShared(t *testing.T) {
 }
 
 func TestANewTokenGetsNothingThatTheOldOneRead(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		client, write := w.followFile(t, 0)
-		shared, token := w.sharedStart(client), w.sim.AddUser().AddToken()
+	inWorld(t, 100, false, func(t *testing.T, w *world) {
+		shared := w.sharedStart()
 		together(2, func(i int) {
 			if i == 1 {
 				time.Sleep(50 * time.Millisecond)
-				write(token)
+				w.rotate(t, "second")
 			}
 			_, err := shared.Get(t.Context(), time.Hour)
 			assert.NoError(t, err)
 		})
-		assert.Equal(t, 1, w.sim.Count(sim.Match{Token: token}))
+		assert.Equal(t, 1, w.count(logged{token: "Bearer second"}))
 	})
 }
 
 func TestAReadOutlivesTheCallerThatBeganIt(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
-		shared := w.sharedStart(w.Client)
+	inWorld(t, 100, false, func(t *testing.T, w *world) {
+		shared := w.sharedStart()
 		impatient, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()
 		_, err := shared.Get(impatient, time.Minute)
@@ -102,5 +89,22 @@ func TestAReadOutlivesTheCallerThatBeganIt(t *testing.T) {
 		_, err = shared.Get(t.Context(), time.Minute)
 		require.NoError(t, err)
 		assert.Equal(t, 1, w.calls())
+	})
+}
+
+func TestAReadIsHedgedWhenItHangsButNotWhileItIsThrottled(t *testing.T) {
+	inWorld(t, 10, false, func(t *testing.T, w *world) {
+		w.spend(t, "/list", 10)
+		shared := w.sharedStart()
+		_, err := shared.Get(t.Context(), 0)
+		require.NoError(t, err)
+		time.Sleep(time.Second)
+		assert.Equal(t, 11, w.calls(), "a minute's wait costs one read")
+
+		w.answer(reply{hangs: true})
+		began := time.Now()
+		_, err = shared.Get(t.Context(), 0)
+		require.NoError(t, err)
+		assert.Equal(t, latestHedge+latency, time.Since(began))
 	})
 }

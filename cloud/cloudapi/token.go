@@ -1,4 +1,4 @@
-package api
+package cloudapi
 
 import (
 	"context"
@@ -34,17 +34,45 @@ func FileToken(path string, ttl time.Duration) (*Token, error) {
 	return &Token{path: path, ttl: ttl, value: value, read: time.Now()}, err
 }
 
-func (t *Token) current() string {
+// Redacted stands for a secret in a message or a log.
+const Redacted = "<REDACTED>"
+
+type pinnedKey struct{}
+
+// Pin returns a context whose calls all use the current token, even if the file changes meanwhile.
+func (t *Token) Pin(ctx context.Context) context.Context { return pin(ctx, t.For(ctx)) }
+
+func pin(ctx context.Context, token string) context.Context {
+	return context.WithValue(ctx, pinnedKey{}, token)
+}
+
+// For returns the token that a context's calls use.
+func (t *Token) For(ctx context.Context) string {
+	if pinned, ok := ctx.Value(pinnedKey{}).(string); ok {
+		return pinned
+	}
+	return t.Current(ctx)
+}
+
+// Redact hides the context's token in a text.
+func (t *Token) Redact(ctx context.Context, text string) string {
+	return strings.ReplaceAll(text, t.For(ctx), Redacted)
+}
+
+// Current returns the newest token, whichever the context has pinned. A file that cannot be used changes nothing.
+func (t *Token) Current(ctx context.Context) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.path != "" && time.Since(t.read) >= t.ttl {
-		t.read = time.Now()
-		if value, err := readToken(t.path); err != nil {
-			klog.ErrorS(err, "Keeping the previous API token", "file", t.path)
-		} else if value != t.value {
-			klog.InfoS("Read a new API token", "file", t.path)
-			t.value = value
-		}
+	if t.path == "" || time.Since(t.read) < t.ttl {
+		return t.value
+	}
+	t.read = time.Now()
+	switch value, err := readToken(t.path); {
+	case err != nil:
+		klog.FromContext(ctx).Error(err, "Keeping the previous API token", "file", t.path)
+	case value != t.value:
+		klog.FromContext(ctx).Info("Read a new API token", "file", t.path)
+		t.value = value
 	}
 	return t.value
 }
@@ -70,18 +98,4 @@ func cleanToken(text string) (string, error) {
 		return "", errors.New("the token has a space, a line break or a character outside ASCII in it; it should be one word")
 	}
 	return value, nil
-}
-
-type pinnedTokenKey struct{}
-
-// OneToken returns a context whose calls all use the current token, even if the file changes meanwhile.
-func (c *Client) OneToken(ctx context.Context) context.Context {
-	return context.WithValue(ctx, pinnedTokenKey{}, tokenFor(ctx, c.token))
-}
-
-func tokenFor(ctx context.Context, token *Token) string {
-	if pinned, ok := ctx.Value(pinnedTokenKey{}).(string); ok {
-		return pinned
-	}
-	return token.current()
 }

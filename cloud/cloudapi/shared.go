@@ -1,4 +1,4 @@
-package api
+package cloudapi
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mooring-ccm/mooring/internal/recent"
+	"github.com/mooring-ccm/mooring/internal/times"
 )
 
 const (
@@ -15,29 +16,30 @@ const (
 	// A failure is handed to other callers for this long.
 	failureMemory = 2 * time.Second
 	// A read that takes three times as long as the last, within these bounds, may hang, so another is started beside it.
-	leastPatience, mostPatience = time.Second, 10 * time.Second
+	soonestHedge, latestHedge = time.Second, 10 * time.Second
 )
 
 // Shared is a value that many callers need and one read serves. Callers must not modify it.
 type Shared[T any] struct {
-	client *Client
-	read   func(context.Context) (T, error)
+	token *Token
+	read  func(context.Context) (T, error)
 
 	mu         sync.Mutex
 	last, next *reading[T]
 }
 
+// reading is one read of the value. Its result is set before its progress ends.
 type reading[T any] struct {
+	*progress
 	token        string
 	began, ended time.Time
-	done         chan struct{}
 	value        T
 	err          error
 }
 
 // NewShared returns a value that read fetches on demand, with one token throughout.
-func NewShared[T any](client *Client, read func(context.Context) (T, error)) *Shared[T] {
-	return &Shared[T]{client: client, read: read}
+func NewShared[T any](token *Token, read func(context.Context) (T, error)) *Shared[T] {
+	return &Shared[T]{token: token, read: read}
 }
 
 // Get returns the value as it was no longer ago than maxAge.
@@ -49,69 +51,79 @@ func (s *Shared[T]) Get(ctx context.Context, maxAge time.Duration) (T, error) {
 func (s *Shared[T]) Since(ctx context.Context, moment time.Time) (T, error) {
 	for {
 		r, suits := s.choose(ctx, moment)
-		select {
-		case <-ctx.Done():
+		if err := r.awaitEnd(ctx); err != nil {
 			var none T
-			return none, ctx.Err()
-		case <-r.done:
+			return none, err
 		}
 		// A failure is passed on even if it began too early: another try would keep the caller waiting twice.
-		if suits || r.err != nil {
+		if r.err != nil {
+			r.passOnThrottling(ctx)
 			return r.value, r.err
+		}
+		if suits {
+			return r.value, nil
 		}
 	}
 }
 
 // choose returns the reading to wait for, and whether its result will do.
 func (s *Shared[T]) choose(ctx context.Context, moment time.Time) (r *reading[T], suits bool) {
-	token := s.client.token.current()
+	token := s.token.Current(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if last := s.last; last != nil && last.token == token {
-		// A refusal of this token is as lasting as an answer.
-		answered := last.err == nil || Is(last.err, TokenInvalid, ScopeMissing, Forbidden)
-		if answered && !last.began.Before(moment) || !answered && time.Since(last.ended) < failureMemory {
-			return last, true
-		}
+	if s.last != nil && s.last.token == token && s.last.stillServes(moment) {
+		return s.last, true
 	}
 	if s.next == nil {
-		s.next = &reading[T]{token: token, began: time.Now(), done: make(chan struct{})}
-		patience := leastPatience
-		if s.last != nil {
-			patience = min(max(3*s.last.ended.Sub(s.last.began), leastPatience), mostPatience)
-			if earliest := s.last.began.Add(readSpacing); earliest.After(s.next.began) {
-				s.next.began = earliest
-			}
-		}
-		// The read serves every caller, so neither one's cancellation nor its low priority applies.
-		go s.fetch(WithShare(context.WithValue(context.WithoutCancel(ctx), pinnedTokenKey{}, token), Foreground), s.next, patience)
+		s.next = s.start(ctx, token)
 	}
 	return s.next, s.next.token == token && !s.next.began.Before(moment)
 }
 
+func (r *reading[T]) stillServes(moment time.Time) bool {
+	// A refusal of this token is as lasting as an answer.
+	if r.err == nil || Is(r.err, TokenInvalid, ScopeMissing, Forbidden) {
+		return !r.began.Before(moment)
+	}
+	return time.Since(r.ended) < failureMemory
+}
+
+func (s *Shared[T]) start(ctx context.Context, token string) *reading[T] {
+	r := &reading[T]{progress: newProgress(), token: token, began: time.Now()}
+	hedgeAfter := soonestHedge
+	if s.last != nil {
+		r.began = times.Latest(r.began, s.last.began.Add(readSpacing))
+		hedgeAfter = min(max(3*s.last.ended.Sub(s.last.began), soonestHedge), latestHedge)
+	}
+	// The read serves every caller, so neither one's cancellation, its low priority nor its impatience applies.
+	ctx = WithShare(pin(context.WithoutCancel(ctx), token), Foreground)
+	go s.fetch(context.WithValue(ctx, waiterKey{}, r.progress), r, hedgeAfter)
+	return r
+}
+
 // fetch takes the first answer of one or more reads, since every caller would wait for a single one that hangs.
-func (s *Shared[T]) fetch(ctx context.Context, r *reading[T], patience time.Duration) {
+func (s *Shared[T]) fetch(ctx context.Context, r *reading[T], hedgeAfter time.Duration) {
 	time.Sleep(time.Until(r.began))
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var first sync.Once
-	for ; ; patience *= 4 {
+	for ; ; hedgeAfter *= 4 {
 		go func() {
 			value, err := s.read(ctx)
-			first.Do(func() {
-				r.value, r.err, r.ended = value, err, time.Now()
-				s.mu.Lock()
-				s.last, s.next = r, nil
-				s.mu.Unlock()
-				close(r.done)
-			})
+			first.Do(func() { s.finish(r, value, err) })
 		}()
-		select {
-		case <-r.done:
+		if !r.hangs(hedgeAfter) {
 			return
-		case <-time.After(patience):
 		}
 	}
+}
+
+func (s *Shared[T]) finish(r *reading[T], value T, err error) {
+	r.value, r.err, r.ended = value, err, time.Now()
+	s.mu.Lock()
+	s.last, s.next = r, nil
+	s.mu.Unlock()
+	r.end()
 }
 
 // Misses remembers when each thing was first looked for in vain. Asking a Shared for a read since
