@@ -29,30 +29,187 @@ linters:
           deny:
             - pkg: k8s.io/kubernetes
               desc: it is not meant to be used as a library
-        contract:
-          files: ["${base-path}/cloud/*.go", "!$test"]
-          deny:
-            - pkg: github.com/mooring-ccm/mooring
-              desc: the provider contract imports nothing of ours
-            - pkg: github.com/linode
-              desc: the provider contract knows no provider
-        framework:
-          files: ["${base-path}/controllers/**", "${base-path}/cloud/cloudtest/**", "${base-path}/cloud/adapter/**", "${base-path}/examples/**"]
-          deny:
-            - pkg: github.com/mooring-ccm/mooring/cloud/linode
-              desc: the framework knows no provider
-            - pkg: github.com/linode
-              desc: the framework knows no provider
-        provider:
-          files: ["${base-path}/cloud/linode/**"]
+        below-the-controllers:
+          files:
+            - "${base-path}/cloud/**"
           deny:
             - pkg: github.com/mooring-ccm/mooring/controllers
-              desc: a provider knows only the contract in cloud
-        simulator:
-          files: ["${base-path}/cloud/linode/linodetest/**", "!$test"]
+              desc: nothing under cloud knows the controllers
+        framework:
+          files:
+            - "${base-path}/controllers/**"
+            - "${base-path}/cloud/**"
+            - "!${base-path}/cloud/linode/**"
+            - "${base-path}/examples/**"
           deny:
-            - pkg: github.com/mooring-ccm/mooring/cloud/linode/internal
-              desc: the simulator follows the API, not our client
+            - pkg: github.com/mooring-ccm/mooring/cloud/linode
+              desc: only programs and tests import a provider
+            - pkg: github.com/linode
+              desc: the framework knows no provider
+        no-command-line:
+          files:
+            - "${base-path}/controllers/**"
+            - "!${base-path}/controllers/manager/**"
+            - "!${base-path}/controllers/internal/cli/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/mooring-ccm/mooring/controllers/internal/cli
+              desc: manager imports cli, which imports process
+            - pkg: github.com/mooring-ccm/mooring/controllers/internal/process
+              desc: manager imports cli, which imports process
+            - pkg: github.com/mooring-ccm/mooring/controllers/manager
+              desc: only programs import manager
+        # The provider contract imports nothing of ours.
+        contract:
+          list-mode: strict
+          files:
+            - "${base-path}/cloud/*.go"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/
+            - github.com/prometheus/client_golang/
+            - github.com/spf13/pflag
+        # Calling an API has nothing to do with load balancers.
+        cloudapi:
+          list-mode: strict
+          files:
+            - "${base-path}/cloud/cloudapi/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/
+            - github.com/prometheus/client_golang/
+            - github.com/mooring-ccm/mooring/cloud$
+            - github.com/mooring-ccm/mooring/internal/
+        # engine imports balancer/internal, which imports balancer. None imports cloudapi.
+        balancer:
+          list-mode: strict
+          files:
+            - "${base-path}/cloud/balancer/*.go"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/
+            - github.com/mooring-ccm/mooring/cloud$
+            - github.com/mooring-ccm/mooring/cloud/access$
+            - github.com/mooring-ccm/mooring/cloud/annotation$
+            - github.com/mooring-ccm/mooring/cloud/boundedyaml$
+            - github.com/mooring-ccm/mooring/cloud/sourceranges$
+            - github.com/mooring-ccm/mooring/cloud/tlssecret$
+            - github.com/mooring-ccm/mooring/internal/
+        # These decide, and make no call.
+        balancer-internal:
+          list-mode: strict
+          files:
+            - "${base-path}/cloud/balancer/internal/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/
+            - github.com/mooring-ccm/mooring/cloud$
+            - github.com/mooring-ccm/mooring/cloud/access$
+            - github.com/mooring-ccm/mooring/cloud/annotation$
+            - github.com/mooring-ccm/mooring/cloud/boundedyaml$
+            - github.com/mooring-ccm/mooring/cloud/sourceranges$
+            - github.com/mooring-ccm/mooring/cloud/tlssecret$
+            - github.com/mooring-ccm/mooring/cloud/balancer$
+            - github.com/mooring-ccm/mooring/cloud/balancer/internal/
+            - github.com/mooring-ccm/mooring/internal/
+        # The engine reaches a cloud only through its driver.
+        engine:
+          list-mode: strict
+          files:
+            - "${base-path}/cloud/balancer/engine/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/
+            - github.com/prometheus/client_golang/
+            - github.com/mooring-ccm/mooring/cloud$
+            - github.com/mooring-ccm/mooring/cloud/access$
+            - github.com/mooring-ccm/mooring/cloud/annotation$
+            - github.com/mooring-ccm/mooring/cloud/boundedyaml$
+            - github.com/mooring-ccm/mooring/cloud/sourceranges$
+            - github.com/mooring-ccm/mooring/cloud/tlssecret$
+            - github.com/mooring-ccm/mooring/cloud/balancer$
+            - github.com/mooring-ccm/mooring/cloud/balancer/internal/
+            - github.com/mooring-ccm/mooring/internal/
+        # A provider knows the contract, the engine and cloudapi.
+        provider:
+          list-mode: strict
+          files:
+            - "${base-path}/cloud/linode/*.go"
+            - "${base-path}/cloud/linode/internal/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/
+            - sigs.k8s.io/yaml
+            - github.com/prometheus/client_golang/
+            - github.com/spf13/pflag
+            - github.com/google/uuid
+            - github.com/linode/linodego/
+            - github.com/mooring-ccm/mooring/cloud$
+            - github.com/mooring-ccm/mooring/cloud/access$
+            - github.com/mooring-ccm/mooring/cloud/annotation$
+            - github.com/mooring-ccm/mooring/cloud/boundedyaml$
+            - github.com/mooring-ccm/mooring/cloud/sourceranges$
+            - github.com/mooring-ccm/mooring/cloud/tlssecret$
+            - github.com/mooring-ccm/mooring/cloud/balancer$
+            - github.com/mooring-ccm/mooring/cloud/balancer/engine$
+            - github.com/mooring-ccm/mooring/cloud/cloudapi$
+            - github.com/mooring-ccm/mooring/cloud/linode/internal/
+            - github.com/mooring-ccm/mooring/internal/
+        # The simulator follows the API, not our client.
+        simulator:
+          list-mode: strict
+          files:
+            - "${base-path}/cloud/linode/linodetest/**"
+            - "!$test"
+          allow:
+            - $gostd
+        # The package that programs import holds only Run and Program.
+        manager:
+          list-mode: strict
+          files:
+            - "${base-path}/controllers/manager/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - github.com/mooring-ccm/mooring/cloud$
+            - github.com/mooring-ccm/mooring/controllers$
+            - github.com/mooring-ccm/mooring/controllers/internal/cli$
+            - github.com/mooring-ccm/mooring/controllers/internal/process$
+        # The running controller needs nothing of the commands.
+        process:
+          list-mode: strict
+          files:
+            - "${base-path}/controllers/internal/process/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/
+            - github.com/prometheus/client_golang/
+            - github.com/spf13/pflag
+            - golang.org/x/sync/
+            - github.com/mooring-ccm/mooring/cloud$
+            - github.com/mooring-ccm/mooring/controllers$
+            - github.com/mooring-ccm/mooring/controllers/internal/events$
+            - github.com/mooring-ccm/mooring/controllers/internal/notice$
+            - github.com/mooring-ccm/mooring/internal/
+        # What every layer shares imports none of them. linodeccm is the list of controllers of a program.
+        shared-internal:
+          list-mode: strict
+          files:
+            - "${base-path}/internal/**"
+            - "!${base-path}/internal/linodeccm/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - k8s.io/
+            - github.com/agnivade/levenshtein
+            - github.com/mooring-ccm/mooring/internal/
   exclusions:
     presets:
       - std-error-handling
