@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -44,6 +45,9 @@ type World struct {
 	LoseNextReply func()
 	// PortOffset is added to the ports of every Service, for a real load balancer that may not bind 80 and 443.
 	PortOffset int32
+	// FakeClock runs "exposes no port at any crash point" in a [testing/synctest] bubble, where the waits after its
+	// many restarts take no time. The provider must then reach its cloud without a socket.
+	FakeClock bool
 
 	// Each of the fields below turns on one more rule.
 
@@ -73,10 +77,27 @@ type LoadBalancer struct {
 // Run checks each capability that the provider has, in a new, empty World for every check.
 func Run(t *testing.T, newWorld func(t *testing.T) World) {
 	t.Helper()
-	for _, c := range checksFor(t, newWorld(t)) {
-		t.Run(c.name, func(t *testing.T) { c.run(newTrial(t, t.Context(), func() World { return newWorld(t) })) })
+	world := newWorld(t)
+	for _, c := range checksFor(t, world) {
+		run := func(t *testing.T) { c.run(newTrial(t, t.Context(), func() World { return newWorld(t) })) }
+		if world.FakeClock && c.name == crashRule {
+			run = onFakeClock(run)
+		}
+		t.Run(c.name, run)
 	}
 }
+
+func onFakeClock(test func(*testing.T)) func(*testing.T) {
+	return func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			// The clock stops with this function, and a provider may still have a read under way.
+			defer time.Sleep(time.Minute)
+			test(t)
+		})
+	}
+}
+
+const crashRule = "exposes no port at any crash point"
 
 type check struct {
 	name string
@@ -109,7 +130,7 @@ func checksFor(t require.TestingT, world World) []check {
 			check
 			on bool
 		}{
-			{check{"exposes no port at any crash point", exposesNoPort}, world.CrashAfter != nil},
+			{check{crashRule, exposesNoPort}, world.CrashAfter != nil},
 			{check{"drains a leaving Node", drainsLeavingNode}, world.BackendStates != nil},
 			{check{"serves the rest of a Service that fails in part", servesTheRest}, world.BreakPort != nil},
 			{check{"says when to retry", saysWhenToRetry}, world.Throttle != nil},

@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -33,10 +30,7 @@ func TestContract(t *testing.T) {
 				s := newSimulated(t)
 				s.generation = generation
 				s.subnetID = s.AddVPC(linodetest.VPC{Label: "cluster", Subnets: []linodetest.Subnet{{IPv4: "10.0.0.0/16"}}}).Subnets[0].ID
-				world := s.world()
-				// A VPC does not change the order of writes, and each restart waits for lagging reads in real time.
-				world.CrashAfter, world.OpenPorts = nil, nil
-				return world
+				return s.world()
 			})
 		})
 	}
@@ -59,22 +53,15 @@ type simulated struct {
 func newSimulated(t *testing.T) *simulated {
 	s := &simulated{Server: linodetest.New(), t: t, ids: map[string]int{}, names: map[string]string{}}
 	t.Cleanup(s.Close)
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "LINODE_") {
-			t.Setenv(name, "")
-		}
-	}
-	t.Setenv("LINODE_URL", s.Start())
-	t.Setenv("LINODE_REGION", linodetest.Region)
-	t.Setenv("LINODE_API_TOKEN", s.Token())
-	t.Setenv("LINODE_API_TOKEN_FILE", filepath.Join(t.TempDir(), "absent"))
+	serveInMemory(t, s.Server)
 	return s
 }
 
 func (s *simulated) world() cloudtest.World {
 	writes := linodetest.Match{Writes: true}
 	return cloudtest.World{
-		Open: s.open,
+		Open:      s.open,
+		FakeClock: true,
 		Faults: map[string]func() func(){
 			"a refused token":         s.answer(linodetest.APIError(http.StatusUnauthorized, "Invalid Token")),
 			"a missing grant":         s.answer(linodetest.APIError(http.StatusForbidden, "Unauthorized")),
