@@ -40,11 +40,16 @@ linters:
             - "${base-path}/controllers/**"
             - "${base-path}/cloud/**"
             - "!${base-path}/cloud/linode/**"
+            - "!${base-path}/cloud/hetzner/**"
             - "${base-path}/examples/**"
           deny:
             - pkg: github.com/mooring-ccm/mooring/cloud/linode
               desc: only programs and tests import a provider
+            - pkg: github.com/mooring-ccm/mooring/cloud/hetzner
+              desc: only programs and tests import a provider
             - pkg: github.com/linode
+              desc: the framework knows no provider
+            - pkg: github.com/hetznercloud
               desc: the framework knows no provider
         no-command-line:
           files:
@@ -141,6 +146,8 @@ linters:
           files:
             - "${base-path}/cloud/linode/*.go"
             - "${base-path}/cloud/linode/internal/**"
+            - "${base-path}/cloud/hetzner/*.go"
+            - "${base-path}/cloud/hetzner/internal/**"
             - "!$test"
           allow:
             - $gostd
@@ -150,6 +157,7 @@ linters:
             - github.com/spf13/pflag
             - github.com/google/uuid
             - github.com/linode/linodego/
+            - github.com/hetznercloud/hcloud-go/
             - github.com/mooring-ccm/mooring/cloud$
             - github.com/mooring-ccm/mooring/cloud/access$
             - github.com/mooring-ccm/mooring/cloud/annotation$
@@ -160,6 +168,7 @@ linters:
             - github.com/mooring-ccm/mooring/cloud/balancer/engine$
             - github.com/mooring-ccm/mooring/cloud/cloudapi$
             - github.com/mooring-ccm/mooring/cloud/linode/internal/
+            - github.com/mooring-ccm/mooring/cloud/hetzner/internal/
             - github.com/mooring-ccm/mooring/internal/
         # The simulator follows the API, not our client.
         simulator:

@@ -60,6 +60,6 @@ type Backend struct {
 
 // Pricer lets a plan show the change in cost.
 type Pricer interface {
-	// MonthlyCost returns the list price of a Change's Product, in US dollars.
+	// MonthlyCost returns the list price of a Change's Product, in the Cloud's Currency.
 	MonthlyCost(ctx context.Context, product string) (float64, error)
 }

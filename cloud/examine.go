@@ -41,7 +41,7 @@ type Leftover struct {
 	// Name is its kind and ID.
 	Name  string `json:"name"`
 	Label string `json:"label"`
-	// MonthlyCost is in US dollars, and nil if unknown.
+	// MonthlyCost is in the Cloud's Currency, and nil if unknown.
 	MonthlyCost *float64 `json:"monthlyCost"`
 	Note        string   `json:"note,omitempty"`
 }

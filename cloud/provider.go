@@ -48,6 +48,8 @@ type Cluster struct {
 // Cloud is an opened provider. A capability that it lacks is nil.
 type Cloud struct {
 	Instances Instances
+	// OtherSchemes are the schemes of this provider's providerIDs besides its name.
+	OtherSchemes []string
 	// InstanceRefresh is how often a Node's labels and annotations are compared
 	// with its instance. Zero means --node-status-update-frequency.
 	InstanceRefresh time.Duration
@@ -65,6 +67,8 @@ type Cloud struct {
 	// Describer and Pricer add what only the provider knows to the commands.
 	Describer Describer
 	Pricer    Pricer
+	// Currency returns the code of the currency that prices are in, such as "EUR". Nil means US dollars.
+	Currency func(ctx context.Context) string
 
 	Routes Routes
 	// PodNetwork may be nil where only Nodes and Services limit pod ranges.
@@ -74,6 +78,10 @@ type Cloud struct {
 
 	// Examiner serves the doctor command.
 	Examiner Examiner
+
+	// PlainMetrics, if set, is an address at which /metrics is also served with no TLS and no authentication.
+	// It is for a provider whose users' monitoring expects that.
+	PlainMetrics string
 
 	// Start is for a provider that calls the Kubernetes API itself. It runs once this process
 	// leads, before any controller, and ctx ends when it stops leading. An error ends the process.

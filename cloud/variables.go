@@ -24,4 +24,6 @@ type Credential struct {
 	Variable string
 	// FileVariable, if any, holds the path of a file that wins over Variable. DefaultFile is the path without it.
 	FileVariable, DefaultFile string
+	// VariableWins makes Variable win over the file instead.
+	VariableWins bool
 }

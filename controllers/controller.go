@@ -28,6 +28,8 @@ type Controller struct {
 	Summary string
 	// AskedBy makes the controller off by default. It returns the flag that asks for it, or "".
 	AskedBy func(settings Settings) string
+	// OffBy returns what turns the controller off besides its switches, such as a variable of the provider's, or "".
+	OffBy func(settings Settings) string
 	// Supported reports whether the cloud has what the controller needs. If not,
 	// it is left out, unless it was asked for by name. Nil means always.
 	Supported func(opened *cloud.Cloud) bool
@@ -125,6 +127,14 @@ type Environment struct {
 	LeaseContested func() bool
 	// Query is set only for a command.
 	Query Query
+}
+
+// Schemes returns the scheme of each kind of providerID that is this provider's.
+func (e Environment) Schemes() []string {
+	if e.Cloud == nil {
+		return []string{e.Provider}
+	}
+	return append([]string{e.Provider}, e.Cloud.OtherSchemes...)
 }
 
 // Query is what a command asks about. The manager narrows the caches of Services to it, and drops

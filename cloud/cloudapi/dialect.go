@@ -8,6 +8,7 @@
 //	shared.go     one read that serves many callers, which follow its progress.go
 //	token.go      the token, which may change
 //	proof.go      when a 404 means that something is gone
+//	debug.go      logging calls without their secrets
 package cloudapi
 
 import (

@@ -30,6 +30,8 @@ const (
 type Config struct {
 	Dialect Dialect
 	Token   *Token
+	// AuthScheme goes before the token in the Authorization header. Empty is "Bearer".
+	AuthScheme string
 	// Timeout bounds each attempt.
 	Timeout time.Duration
 	Metrics prometheus.Registerer
@@ -37,6 +39,8 @@ type Config struct {
 	RootCAs *x509.CertPool
 	// Network carries the requests. Nil is HTTP.
 	Network http.RoundTripper
+	// Wrap, unless nil, goes around Network, and so sees each attempt and its raw reply.
+	Wrap func(http.RoundTripper) http.RoundTripper
 	// Leading, unless nil, must agree just before each write is sent.
 	Leading func() error
 	// Observe, unless nil, is told of each attempt. The failure is nil for a success.
@@ -58,6 +62,9 @@ func NewTransport(config Config) (*Transport, error) {
 		network.TLSClientConfig = &tls.Config{RootCAs: config.RootCAs, MinVersion: tls.VersionTLS12}
 		network.MaxIdleConnsPerHost = 32
 		config.Network = network
+	}
+	if config.Wrap != nil {
+		config.Network = config.Wrap(config.Network)
 	}
 	metrics, err := newMetrics(config.Dialect.Name(), config.Metrics)
 	if err != nil {
@@ -158,7 +165,7 @@ func (t *Transport) send(ctx context.Context, call Exchange) (*http.Response, []
 		return nil, nil, err
 	}
 	request.Header = call.Request.Header.Clone()
-	request.Header.Set("Authorization", "Bearer "+t.config.Token.For(ctx))
+	request.Header.Set("Authorization", cmp.Or(t.config.AuthScheme, "Bearer")+" "+t.config.Token.For(ctx))
 	response, err := t.config.Network.RoundTrip(request)
 	if err != nil {
 		return nil, nil, err

@@ -108,7 +108,9 @@ func readVariables() *variables {
 	return v
 }
 
-func (v *variables) fail(format string, args ...any) { v.errs = append(v.errs, fmt.Errorf(format, args...)) }
+func (v *variables) fail(format string, args ...any) {
+	v.errs = append(v.errs, fmt.Errorf(format, args...))
+}
 
 func (v *variables) on(name string) bool                { return v.values[name].(bool) }
 func (v *variables) text(name string) string            { return v.values[name].(string) }

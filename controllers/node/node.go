@@ -62,7 +62,7 @@ func (o *options) check(controllers.Settings) error {
 }
 
 func (o *options) describer(env controllers.Environment) *describer {
-	owned := view.Owned(env.Provider)
+	owned := view.Owned(env.Schemes()...)
 	return &describer{
 		env:         env,
 		matchByName: o.match == matchNameOrAddress,

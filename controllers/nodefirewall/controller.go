@@ -261,7 +261,7 @@ func (c *controller) report(s *syncState, errs map[string]error) (settled bool) 
 	settled = len(s.Problems) == 0
 	unprotected := 0
 	for _, node := range s.nodes {
-		if !view.Owned(c.env.Provider)(node) {
+		if !view.Owned(c.env.Schemes()...)(node) {
 			continue
 		}
 		attachment := s.Nodes[node.Name]

@@ -111,7 +111,7 @@ func (c *controller) heartbeat(ctx context.Context, node *v1.Node) (time.Time, e
 func (c *controller) rollBack(ctx context.Context) error {
 	for _, node := range view.List(c.nodes.Lister()) {
 		stage, firewall := stageOf(node)
-		if stage != stageTrial || !view.Owned(c.env.Provider)(node) || readiness.Ready(node) && !(c.trial.concerns(node, firewall) && c.trial.verdict == failed) {
+		if stage != stageTrial || !view.Owned(c.env.Schemes()...)(node) || readiness.Ready(node) && !(c.trial.concerns(node, firewall) && c.trial.verdict == failed) {
 			continue
 		}
 		if err := c.env.Cloud.NodeFirewall.Detach(ctx, firewall, node); err != nil {

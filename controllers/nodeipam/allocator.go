@@ -46,7 +46,7 @@ func newAllocator(env controllers.Environment, o options) *allocator {
 }
 
 func (a *allocator) waits(node *v1.Node) bool {
-	return view.Owned(a.env.Provider)(node) && len(node.Spec.PodCIDRs) == 0
+	return view.Owned(a.env.Schemes()...)(node) && len(node.Spec.PodCIDRs) == 0
 }
 
 func (a *allocator) run(ctx context.Context) error {

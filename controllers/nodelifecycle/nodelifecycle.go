@@ -62,7 +62,7 @@ func (o *options) check(controllers.Settings) error {
 }
 
 func (o *options) setup(env controllers.Environment) (controllers.Loop, error) {
-	nodes := view.Nodes(env.Informers("").Core().V1().Nodes(), view.Owned(env.Provider))
+	nodes := view.Nodes(env.Informers("").Core().V1().Nodes(), view.Owned(env.Schemes()...))
 	guard := newGuard(env, *o, nodes.Lister())
 	if err := env.Metrics.Register(guard); err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 )
 
 func (o *options) plan(ctx context.Context, env controllers.Environment) ([]controllers.Planned, error) {
-	nodes := view.Nodes(env.Informers("").Core().V1().Nodes(), view.Owned(env.Provider)).Lister()
+	nodes := view.Nodes(env.Informers("").Core().V1().Nodes(), view.Owned(env.Schemes()...)).Lister()
 	g := newGuard(env, *o, nodes)
 	var plans []controllers.Planned
 	for _, node := range view.List(nodes) {

@@ -45,7 +45,7 @@ func newGuard(env controllers.Environment) *guard {
 
 // observe reads the routes and decides. It reports each routed Node's problem, or the lack of one.
 func (g *guard) observe(ctx context.Context, report func(*v1.Node, ...cloud.Problem)) (decision, error) {
-	all, owned := view.List(g.nodes), view.Owned(g.env.Provider)
+	all, owned := view.List(g.nodes), view.Owned(g.env.Schemes()...)
 	ours := slices.DeleteFunc(slices.Clone(all), func(node *v1.Node) bool { return !owned(node) || len(node.Spec.PodCIDRs) == 0 })
 	table, err := g.env.Cloud.Routes.List(ctx, ours)
 	if ctx.Err() != nil {

@@ -75,7 +75,9 @@ func (o *options) diagnoseAccount(ctx context.Context, flags *clusterFlags) (rep
 		return nil, errors.New("this provider cannot examine its account")
 	}
 	o.progress.Show("Examining the account")
-	return report.NewDiagnosis(c.used, env.Cloud.Examiner.Examine(ctx, nil)), nil
+	diagnosis := report.NewDiagnosis(c.used, env.Cloud.Examiner.Examine(ctx, nil))
+	diagnosis.Currency = report.CurrencyOf(ctx, env.Cloud)
+	return diagnosis, nil
 }
 
 func (o *options) diagnose(ctx context.Context, i *inspection, account string) (report.Report, error) {
@@ -89,6 +91,7 @@ func (o *options) diagnose(ctx context.Context, i *inspection, account string) (
 		examined = i.env.Cloud.Examiner.Examine(ctx, &state)
 	}
 	diagnosis := report.NewDiagnosis(i.used, examined)
+	diagnosis.Currency = report.CurrencyOf(ctx, i.env.Cloud)
 	if i.whole() {
 		diagnosis.AddPermissions(o.reviewAccount(ctx, i, account))
 	}
@@ -97,7 +100,7 @@ func (o *options) diagnose(ctx context.Context, i *inspection, account string) (
 		// With no controller for Nodes, the credentials need not show instances.
 		instances = nil
 	}
-	diagnosis.AddNodes(ctx, i.env.Provider, instances, state.Nodes, examined)
+	diagnosis.AddNodes(ctx, i.env.Schemes(), instances, state.Nodes, examined)
 	plans, err := i.plans(ctx)
 	diagnosis.AddPlans(plans, state.Services)
 	return diagnosis, err

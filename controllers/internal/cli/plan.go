@@ -50,6 +50,7 @@ func (o *options) planCommand() *cobra.Command {
 		plan.Notes = append(plan.Notes, proposed.notes...)
 		if pricer := inspected.env.Cloud.Pricer; pricer != nil {
 			plan.Price(ctx, pricer)
+			plan.Cost.Currency = report.CurrencyOf(ctx, inspected.env.Cloud)
 		}
 		return plan, err
 	})

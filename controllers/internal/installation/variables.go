@@ -53,6 +53,8 @@ func (w *Workload) Environment(ctx context.Context, variables cloud.Variables, g
 	for _, credential := range variables.Credentials {
 		_, absent := os.Stat(credential.DefaultFile)
 		switch {
+		case credential.VariableWins && isSet(credential.Variable):
+			own = append(own, credential.Variable)
 		case isSet(credential.FileVariable):
 			own = append(own, credential.FileVariable)
 		case absent == nil:
@@ -85,6 +87,11 @@ func (w *Workload) declares(name string) bool {
 
 // credential follows a path only into the pod's Secret volumes, never into the user's files.
 func (w *Workload) credential(ctx context.Context, credential cloud.Credential) (string, error) {
+	if credential.VariableWins {
+		if value, err := w.variable(ctx, credential.Variable, w.container.Env); value != "" || err != nil {
+			return value, err
+		}
+	}
 	file, err := w.variable(ctx, credential.FileVariable, w.container.Env)
 	if err != nil {
 		return "", err

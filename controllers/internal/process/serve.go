@@ -4,7 +4,9 @@ import (
 	"context"
 	"net/http"
 	"runtime"
+	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/authorization/path"
 	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/apiserver/pkg/server/mux"
@@ -18,6 +20,9 @@ import (
 // serve starts the secure port. Liveness leaves out the cloud: a restart does not fix a token.
 // A standby is ready too, or a rollout would wait for it for ever.
 func (p *process) serve(ctx context.Context, caches *Caches) error {
+	if address := p.env.Cloud.PlainMetrics; address != "" {
+		go servePlainMetrics(ctx, address)
+	}
 	if p.upstream.SecureServing == nil {
 		return nil
 	}
@@ -32,6 +37,20 @@ func (p *process) serve(ctx context.Context, caches *Caches) error {
 	}
 	_, _, err = p.upstream.SecureServing.Serve(handler, 0, ctx.Done())
 	return err
+}
+
+// servePlainMetrics keeps trying: on the host's network, the pod that this one replaces may still hold the port.
+func servePlainMetrics(ctx context.Context, address string) {
+	const retryPeriod, timeout = 10 * time.Second, 20 * time.Second
+	paths := http.NewServeMux()
+	paths.Handle("/metrics", legacyregistry.Handler())
+	server := &http.Server{Addr: address, Handler: paths, ReadTimeout: timeout, WriteTimeout: timeout}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if err := server.ListenAndServe(); ctx.Err() == nil {
+			klog.FromContext(ctx).Error(err, "Could not serve metrics over plain HTTP", "address", address)
+		}
+	}, retryPeriod)
 }
 
 // guard has the API server vet each caller. Where that is not granted, it serves only the

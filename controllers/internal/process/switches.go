@@ -59,6 +59,8 @@ func (s *switches) disabledBy(controller controllers.Controller, settings contro
 	switch {
 	case *s.disabled[controller.Name]:
 		return "--disable-" + controller.Name
+	case controller.OffBy != nil && controller.OffBy(settings) != "":
+		return controller.OffBy(settings)
 	case !WritesNodes(controller, settings):
 		return ""
 	case s.nodeManager:

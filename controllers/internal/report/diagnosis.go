@@ -30,6 +30,7 @@ type Diagnosis struct {
 	Nodes        []NodeRow        `json:"nodes"`
 	Services     []ServiceRow     `json:"services"`
 	Leftovers    []cloud.Leftover `json:"leftovers"`
+	Currency     Currency         `json:"currency,omitempty"`
 	Findings     findings         `json:"findings"`
 }
 
@@ -78,14 +79,14 @@ func (d *Diagnosis) AddPermissions(summary string, problems, warnings []cloud.Pr
 }
 
 // AddNodes gives each Node a row. Instances is nil where no controller may ask about them.
-func (d *Diagnosis) AddNodes(ctx context.Context, provider string, instances cloud.Instances, nodes []*v1.Node, found cloud.Examination) {
+func (d *Diagnosis) AddNodes(ctx context.Context, schemes []string, instances cloud.Instances, nodes []*v1.Node, found cloud.Examination) {
 	for _, node := range nodes {
 		row := NodeRow{Name: node.Name, Instance: "foreign", Backend: found.Backends[node.Name], Firewall: found.Firewalls[node.Name]}
 		if why := view.Exclusion(node); why != "" {
 			row.Backend = "no: " + why
 		}
 		switch {
-		case view.Owned(provider)(node):
+		case view.Owned(schemes...)(node):
 			row.Instance = node.Spec.ProviderID
 			if instances != nil {
 				row.Existence = d.existence(node, instances.Presence(ctx, node, node.Annotations[view.WitnessAnnotation]))
@@ -206,12 +207,12 @@ func (d *Diagnosis) Print(to Printer) {
 	for _, leftover := range d.Leftovers {
 		cost := "unknown"
 		if leftover.MonthlyCost != nil {
-			cost, total = fmt.Sprintf("$%.2f", *leftover.MonthlyCost), total+*leftover.MonthlyCost
+			cost, total = d.Currency.format(*leftover.MonthlyCost), total+*leftover.MonthlyCost
 		}
 		leftovers = append(leftovers, []string{leftover.Name, leftover.Label, cost, leftover.Note})
 	}
 	if len(leftovers) > 1 {
-		leftovers = append(leftovers, []string{"total", "", fmt.Sprintf("$%.2f", total), ""})
+		leftovers = append(leftovers, []string{"total", "", d.Currency.format(total), ""})
 	}
 	to.table([]string{"NODE", "INSTANCE", "EXISTENCE", "BACKEND", "FIREWALL"}, nodes)
 	to.table([]string{"SERVICE", "ADDRESS", "STATE", "HEALTH"}, services)

@@ -23,11 +23,30 @@ type Plan struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// Cost is what a plan adds to the monthly bill, at list prices in US dollars.
+// Cost is what a plan adds to the monthly bill, at list prices.
 type Cost struct {
-	MonthlyChange float64 `json:"monthlyChange"`
+	MonthlyChange float64  `json:"monthlyChange"`
+	Currency      Currency `json:"currency,omitempty"`
 	// Unpriced names the targets that MonthlyChange leaves out.
 	Unpriced []string `json:"unpriced,omitempty"`
+}
+
+// Currency is a code such as "EUR". Empty is US dollars.
+type Currency string
+
+func (c Currency) format(amount float64) string {
+	if c == "" {
+		return fmt.Sprintf("$%.2f", amount)
+	}
+	return fmt.Sprintf("%.2f %s", amount, c)
+}
+
+// CurrencyOf asks the provider what its prices are in.
+func CurrencyOf(ctx context.Context, opened *cloud.Cloud) Currency {
+	if opened.Currency == nil {
+		return ""
+	}
+	return Currency(opened.Currency(ctx))
 }
 
 // PlannedObject is the changes for one Node or Service.
@@ -86,9 +105,9 @@ func (p *Plan) Price(ctx context.Context, pricer cloud.Pricer) {
 func (c Cost) String() string {
 	text := "no change"
 	if c.MonthlyChange > 0 {
-		text = fmt.Sprintf("+$%.2f", c.MonthlyChange)
+		text = "+" + c.Currency.format(c.MonthlyChange)
 	} else if c.MonthlyChange < 0 {
-		text = fmt.Sprintf("-$%.2f", -c.MonthlyChange)
+		text = "-" + c.Currency.format(-c.MonthlyChange)
 	}
 	if len(c.Unpriced) > 0 {
 		text += ", apart from " + words.Some(c.Unpriced) + ", for which no price is known"

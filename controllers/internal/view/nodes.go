@@ -22,9 +22,12 @@ import (
 // WitnessAnnotation holds the last Instance.Witness of a Node.
 const WitnessAnnotation = "mooring-ccm.github.io/instance-witness"
 
-// Owned accepts the Nodes whose providerID has this provider's scheme.
-func Owned(provider string) func(*v1.Node) bool {
-	return func(node *v1.Node) bool { return strings.HasPrefix(node.Spec.ProviderID, provider+"://") }
+// Owned accepts the Nodes whose providerID has one of the provider's schemes.
+func Owned(schemes ...string) func(*v1.Node) bool {
+	return func(node *v1.Node) bool {
+		scheme, _, found := strings.Cut(node.Spec.ProviderID, "://")
+		return found && slices.Contains(schemes, scheme)
+	}
 }
 
 // Waiting reports whether the Node's kubelet asked a cloud provider to initialise it.

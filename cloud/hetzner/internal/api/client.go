@@ -63,10 +63,15 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	log := cloudapi.NewDebugLog(dialect.Name(), config.Token, "private_key", "certificate")
 	transport, err := cloudapi.NewTransport(cloudapi.Config{
 		Dialect: dialect, Token: config.Token, Timeout: Timeout, Metrics: config.Metrics,
 		Network: config.Network, Leading: config.Leading, Wrap: metrics.instrument,
-		Debug: config.Debug, SecretFields: []string{"private_key", "certificate"},
+		Observe: func(ctx context.Context, exchange cloudapi.Exchange, _ *cloudapi.Error) {
+			if config.Debug {
+				log.Log(ctx, exchange)
+			}
+		},
 	})
 	if err != nil {
 		return nil, err

@@ -108,7 +108,7 @@ func (r portReader) readCertificates(managed ManagedCertificate) {
 	}
 	const prefix = "http-managed-certificate-"
 	switch {
-	case r.Bad(prefix+"domains"), r.Bad(prefix+"name"), r.Bad(prefix+"acme-staging"):
+	case r.Bad(prefix + "domains"), r.Bad(prefix + "name"), r.Bad(prefix + "acme-staging"):
 		port.Doubtful = true
 	case len(managed.Domains) == 0:
 		port.Doubtful = true

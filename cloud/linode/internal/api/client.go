@@ -77,13 +77,14 @@ func newTransport(config Config, dialect dialect) (*cloudapi.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
+	log := newDebugLog(config.Token)
 	return cloudapi.NewTransport(cloudapi.Config{
 		Dialect: dialect, Token: config.Token, Timeout: config.Timeout, Metrics: config.Metrics,
 		RootCAs: config.RootCAs, Network: config.Network, Leading: config.Leading,
 		Observe: func(ctx context.Context, exchange cloudapi.Exchange, failure *cloudapi.Error) {
 			calls.count(exchange.Operation, failure)
 			if config.Debug {
-				logExchange(ctx, exchange, config.Token)
+				log.Log(ctx, exchange, "filter", exchange.Request.Header.Get("X-Filter"))
 			}
 		},
 	})

@@ -1,0 +1,121 @@
+// Package examine is the Hetzner side of the doctor command.
+package examine
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/server"
+	"github.com/mooring-ccm/mooring/internal/address"
+	"github.com/mooring-ccm/mooring/internal/words"
+)
+
+// Examiner implements cloud.Examiner.
+type Examiner struct {
+	Cluster cloud.Cluster
+	Client  *api.Client
+	Servers server.Instances
+}
+
+// Examine implements cloud.Examiner.
+func (e Examiner) Examine(ctx context.Context, cluster *cloud.ClusterState) (found cloud.Examination) {
+	servers, err := e.Servers.Catalog.Settled(ctx)
+	if err != nil {
+		found.Credentials, found.Problems = "could not be verified", []cloud.Problem{cloud.AsProblem(err, "CloudCallFailed")}
+		return found
+	}
+	// Only a write would show whether the token may write.
+	found.Credentials = fmt.Sprintf("a token that can read a project with %d servers", len(servers.ByID))
+	e.checkRobot(ctx, &found)
+	if e.Servers.Network != nil {
+		e.checkNetwork(ctx, servers, cluster, &found)
+	}
+	return found
+}
+
+func (e Examiner) checkRobot(ctx context.Context, found *cloud.Examination) {
+	if e.Servers.Robot == nil {
+		return
+	}
+	list, err := e.Servers.Robot.Servers(ctx)
+	if err != nil {
+		found.Problems = append(found.Problems, cloudapi.Explain(err, "Robot's servers cannot be listed"))
+		return
+	}
+	found.Credentials += fmt.Sprintf(", and a Robot login that sees %d", len(list.Servers))
+}
+
+func (e Examiner) checkNetwork(ctx context.Context, servers *server.List, cluster *cloud.ClusterState, found *cloud.Examination) {
+	network, err := e.Servers.Network.Since(ctx, time.Time{})
+	if err != nil {
+		found.Problems = append(found.Problems, cloud.AsProblem(err, "CloudCallFailed"))
+		return
+	}
+	if cluster == nil {
+		return
+	}
+	var outside []string
+	for _, node := range cluster.Nodes {
+		ref, _ := server.RefOf(node)
+		if own := servers.ByID[ref.ID]; !ref.Robot && own != nil && len(own.Private[network.ID]) == 0 {
+			outside = append(outside, node.Name)
+		}
+	}
+	if len(outside) > 0 {
+		found.Warnings = append(found.Warnings, cloud.Problem{
+			Reason: "ServerNotInNetwork", Fix: "attach their servers to it",
+			Cause: fmt.Sprintf("Network %s lacks the Nodes %s, so they have no InternalIP", network.Name, words.Some(outside)),
+		})
+	}
+	if slices.Contains(e.Cluster.Controllers, "route") {
+		found.Warnings = append(found.Warnings, e.checkPodRanges(cluster.Nodes)...)
+		found.Leftovers = append(found.Leftovers, e.staleRoutes(network, servers)...)
+	}
+}
+
+func (e Examiner) inCluster(pods netip.Prefix) bool {
+	return slices.ContainsFunc(e.Cluster.PodRanges, func(cluster netip.Prefix) bool { return address.Within(pods, cluster) })
+}
+
+func (e Examiner) checkPodRanges(nodes []*v1.Node) []cloud.Problem {
+	for _, node := range nodes {
+		for _, pods := range address.PodRanges(node) {
+			if pods.Addr().Is4() && !e.inCluster(pods) {
+				return []cloud.Problem{{
+					Reason: "PodRangeOutsideCluster",
+					Cause:  fmt.Sprintf("The pod range %s of Node %s is outside --cluster-cidr, so its route will outlive it", pods, node.Name),
+					Fix:    "give --cluster-cidr the value that kube-controller-manager has",
+				}}
+			}
+		}
+	}
+	return nil
+}
+
+// staleRoutes lists the routes in the cluster's range that lead to no server. Nothing marks them as ours, so they are not deleted.
+func (e Examiner) staleRoutes(network *schema.Network, servers *server.List) (stale []cloud.Leftover) {
+	gateways := map[string]bool{}
+	for _, attached := range servers.ByID {
+		for _, addr := range attached.Private[network.ID] {
+			gateways[addr.String()] = true
+		}
+	}
+	for _, route := range network.Routes {
+		if pods, err := netip.ParsePrefix(route.Destination); err == nil && e.inCluster(pods) && !gateways[route.Gateway] {
+			stale = append(stale, cloud.Leftover{
+				Name: "route " + route.Destination, Label: "to " + route.Gateway, MonthlyCost: new(0.0),
+				Note: "no server has its gateway, and it takes one of the network's 100 routes",
+			})
+		}
+	}
+	return stale
+}

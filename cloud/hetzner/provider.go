@@ -1,0 +1,98 @@
+// Package hetzner is the Hetzner provider: its flags, its configuration and its wiring.
+package hetzner
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/examine"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/robot"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/route"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/server"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/spec"
+)
+
+type provider struct {
+	renamedIsGone bool
+	resyncPeriod  time.Duration
+	// network carries the calls. Nil is HTTP.
+	network http.RoundTripper
+}
+
+// New returns the Hetzner provider. It reads its environment variables when it is opened.
+func New() cloud.Provider { return &provider{} }
+
+func (*provider) Name() string { return server.CloudScheme }
+
+func (p *provider) AddFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&p.renamedIsGone, "robot-renamed-is-gone", false,
+		"Delete a NotReady Node whose Robot server has another name, as Cluster API needs when it reuses servers.")
+	flags.DurationVar(&p.resyncPeriod, "load-balancer-resync-period", 5*time.Minute,
+		"How often every load balancer is compared with its Service, to find and repair drift. 0 turns it off.")
+}
+
+func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
+	env, err := readEnvironment()
+	if err := errors.Join(err, p.check(cluster, env)); err != nil {
+		return nil, err
+	}
+	env.api.Metrics, env.api.Leading, env.api.Network = cluster.Metrics, cluster.Leading, p.network
+	client, err := api.New(env.api)
+	if err != nil {
+		return nil, err
+	}
+	servers, err := p.openServers(cluster, env, client)
+	if err != nil {
+		return nil, err
+	}
+	opened := &cloud.Cloud{
+		Instances: servers, Expecter: servers, PlainMetrics: env.metrics,
+		Examiner: examine.Examiner{Cluster: cluster, Client: client, Servers: servers},
+	}
+	if servers.Robot != nil {
+		opened.OtherSchemes = []string{server.RobotScheme}
+	}
+	if servers.Network != nil {
+		opened.Routes = route.New(client, servers.Catalog, servers.Network)
+		opened.Watch = watchNetwork(servers, env.checkAttached)
+	}
+	return opened, nil
+}
+
+func (p *provider) check(cluster cloud.Cluster, env environment) error {
+	var errs []error
+	if env.robotEnabled && slices.Contains(cluster.Controllers, "route") {
+		errs = append(errs, errors.New("ROBOT_ENABLED contradicts routes, which cannot lead to a Robot server: "+
+			"set HCLOUD_NETWORK_ROUTES_ENABLED=false, and let the network plugin carry pods' traffic"))
+	}
+	if p.resyncPeriod < 0 {
+		errs = append(errs, errors.New("--load-balancer-resync-period must be 0 or more"))
+	}
+	return errors.Join(errs...)
+}
+
+func (p *provider) openServers(cluster cloud.Cluster, env environment, client *api.Client) (server.Instances, error) {
+	servers := server.Instances{
+		Options: env.servers, Catalog: server.NewCatalog(client, env.serverMaxAge), Network: server.NewNetwork(client, env.network),
+	}
+	servers.RenamedIsGone = p.renamedIsGone
+	var err error
+	if env.robot != nil {
+		env.robot.Metrics, env.robot.Network = cluster.Metrics, p.network
+		servers.Robot, err = robot.New(*env.robot)
+	}
+	return servers, err
+}
+
+// ValidateService implements cloud.ServiceValidator.
+func (*provider) ValidateService(service *v1.Service) ([]cloud.Finding, error) {
+	parser, err := spec.NewParser(getenv)
+	return parser.Read(service).Values.Findings(), err
+}
