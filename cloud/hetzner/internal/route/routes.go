@@ -30,7 +30,7 @@ type Routes struct {
 	network *server.Network
 
 	// writing is held for a whole action, since a network runs one at a time.
-	writing sync.Mutex
+	writing chan struct{}
 
 	mu        sync.Mutex
 	lastWrite time.Time
@@ -40,7 +40,10 @@ type Routes struct {
 
 // New returns the routes of a network.
 func New(client *api.Client, catalog *server.Catalog, network *server.Network) *Routes {
-	return &Routes{client: client, catalog: catalog, network: network, owners: map[schema.NetworkRoute]string{}}
+	return &Routes{
+		client: client, catalog: catalog, network: network,
+		writing: make(chan struct{}, 1), owners: map[schema.NetworkRoute]string{},
+	}
 }
 
 // List implements cloud.Routes.
@@ -154,8 +157,12 @@ func (r *Routes) write(ctx context.Context, command string, route schema.Network
 	if err != nil {
 		return err
 	}
-	r.writing.Lock()
-	defer r.writing.Unlock()
+	select {
+	case r.writing <- struct{}{}:
+		defer func() { <-r.writing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	action, err := r.client.Actions.Start(ctx, "networks", network, command, route)
 	if err == nil {
 		err = r.client.Actions.Await(ctx, action)

@@ -93,6 +93,12 @@ func urlPath() annotation.Kind {
 	})
 }
 
+func hostHeader() annotation.Kind {
+	return kind("a host's name", func(text string) (any, bool) {
+		return text, printable(text, 128) && !strings.ContainsAny(text, ` %\`)
+	})
+}
+
 func cookieName() annotation.Kind {
 	pattern := regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]{1,100}$")
 	return kind("a cookie's name", func(text string) (any, bool) { return text, pattern.MatchString(text) })

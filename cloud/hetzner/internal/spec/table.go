@@ -82,7 +82,7 @@ func portKeys() []annotation.Key {
 		{Name: "health-check-timeout", Kind: seconds(1, 60), DefaultText: asItIs("`10s`"), Help: "How long one may take."},
 		{Name: "health-check-retries", Kind: annotation.Int(1, 5), DefaultText: asItIs("`3`"),
 			Help: "How many must fail before a target is unhealthy."},
-		{Name: "health-check-http-domain", Kind: line(128), DefaultText: "as it is", Help: "The Host header of an HTTP check."},
+		{Name: "health-check-http-domain", Kind: hostHeader(), DefaultText: "as it is", Help: "The Host header of an HTTP check."},
 		{Name: "health-check-http-path", Kind: urlPath(), DefaultText: asItIs("`/`"), Help: "Its path."},
 		{Name: "health-check-http-validate-certificate", Kind: annotation.Bool(), DefaultText: asItIs("`false`"),
 			Help: "In spite of its name, it makes an HTTP check use TLS."},
