@@ -166,9 +166,13 @@ linters:
           list-mode: strict
           files:
             - "${base-path}/cloud/linode/linodetest/**"
+            - "${base-path}/cloud/hetzner/hetznertest/**"
+            - "${base-path}/cloud/cloudtest/simulator/**"
             - "!$test"
           allow:
             - $gostd
+            - github.com/mooring-ccm/mooring/cloud/cloudtest/simulator$
+            - k8s.io/apimachinery/
         # The package that programs import holds only Run and Program.
         manager:
           list-mode: strict

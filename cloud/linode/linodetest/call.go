@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"strconv"
-	"strings"
 )
 
 // call is an authenticated request. Its handlers run under the server's lock.
@@ -19,13 +16,7 @@ type call struct {
 }
 
 func newCall(user *User, request Request) *call {
-	c := &call{Account: user.account, user: user, request: request}
-	for segment := range strings.SplitSeq(request.Path, "/") {
-		if id, err := strconv.Atoi(segment); err == nil {
-			c.ids = append(c.ids, id)
-		}
-	}
-	return c
+	return &call{Account: user.account, user: user, request: request, ids: request.IDs()}
 }
 
 // beta reports whether the fields that only v4beta has apply. They do to a request by hand, which has no version.
@@ -49,24 +40,17 @@ func decode(body []byte, into any) error {
 // faulted or rate-limited. The path has no version. The body is nil, JSON in a string, or a value to marshal.
 // A refusal is an [*Error].
 func (a *Account) Do(method, path string, body any) (Result, error) {
-	target, err := url.Parse(path)
+	request, err := a.server.ByHand(method, path, body)
 	if err != nil {
 		return nil, err
 	}
-	text, isText := body.(string)
-	encoded := []byte(text)
-	if !isText {
-		if encoded, err = json.Marshal(body); err != nil {
-			return nil, err
-		}
-	}
-	request := newRequest(method, target, encoded)
 	route, known := findRoute(request.Operation)
 	if !known {
 		return nil, notFound()
 	}
 	var reply Result
-	a.server.apply(request, func() bool {
+	a.server.Apply(request, func() bool {
+		defer a.server.lock()()
 		var result any
 		if result, err = route.handle(newCall(a.owner, request)); err == nil {
 			reply, err = json.Marshal(result)

@@ -1,200 +1,45 @@
 package linodetest
 
 import (
-	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
-	"sync"
+
+	"github.com/mooring-ccm/mooring/cloud/cloudtest/simulator"
 )
 
-// Effect is what a fault does to a request. Where several faults select one request they act in the order of their
-// injection, until one of them answers.
-type Effect func(x *exchange, fault *Fault, proceed func())
-
-// Fault is an injected effect.
-type Fault struct {
-	server  *Server
-	match   Match
-	effect  Effect
-	limit   int // negative for none
-	hits    int
-	reached latch
-	removed latch
-	late    []*exchange // kept by Late
-}
-
-type latch struct {
-	done chan struct{}
-	open func()
-}
-
-func newLatch() latch {
-	done := make(chan struct{})
-	return latch{done: done, open: sync.OnceFunc(func() { close(done) })}
-}
-
-// Inject applies effect to every request that m selects, until the fault is removed.
-func (s *Server) Inject(m Match, effect Effect) *Fault { return s.InjectN(m, effect, -1) }
-
-// InjectN applies effect to the next n requests that m selects.
-func (s *Server) InjectN(m Match, effect Effect, n int) *Fault {
-	m.mustBeValid()
-	fault := &Fault{server: s, match: m, effect: effect, limit: n, reached: newLatch(), removed: newLatch()}
-	defer s.lock()()
-	s.faults = append(s.faults, fault)
-	return fault
-}
-
-// ClearFaults removes every fault.
-func (s *Server) ClearFaults() {
-	defer s.lock()()
-	for _, fault := range s.faults {
-		fault.end()
-	}
-	s.faults = nil
-}
-
-// Remove ends the fault and releases the requests that it holds.
-func (f *Fault) Remove() {
-	defer f.server.lock()()
-	f.end()
-	// Requests in flight still walk the old list.
-	f.server.faults = slices.DeleteFunc(slices.Clone(f.server.faults), func(other *Fault) bool { return other == f })
-}
-
-func (f *Fault) end() {
-	f.limit = 0
-	f.removed.open()
-}
-
-// Hits is the number of requests that the fault has acted on.
-func (f *Fault) Hits() int {
-	defer f.server.lock()()
-	return f.hits
-}
-
-// Reached is closed once a request is being held by the fault or, for other effects, has been through it.
-func (f *Fault) Reached() <-chan struct{} { return f.reached.done }
-
-func (f *Fault) claim() bool {
-	defer f.server.lock()()
-	if f.limit >= 0 && f.hits >= f.limit {
-		return false
-	}
-	f.hits++
-	return true
-}
-
-// pass takes a request through the faults and on to the API.
-func (s *Server) pass(x *exchange, faults []*Fault) {
-	for i, fault := range faults {
-		if fault.match.selects(x.request) && fault.claim() {
-			fault.effect(x, fault, func() { s.pass(x, faults[i+1:]) })
-			fault.reached.open()
-			return
-		}
-	}
-	s.answer(x)
-}
-
-func answerWith(r reply) Effect {
-	return func(x *exchange, _ *Fault, _ func()) { x.reply = r }
-}
+// The request log and the faults are those of package [simulator].
+type (
+	Request = simulator.Request
+	Match   = simulator.Match
+	Effect  = simulator.Effect
+	Fault   = simulator.Fault
+)
 
 // APIError answers with the API's own kind of error. With the zero [Match] and 404, it is a 404 to everything.
 func APIError(status int, reason string) Effect {
-	return answerWith(jsonReply(nil, refusal(status, reason)))
+	return simulator.Answer(jsonReply(nil, refusal(status, reason)))
 }
 
 // Throttle answers 429 with a Retry-After header.
 func Throttle(retryAfterSeconds int) Effect {
-	r := jsonReply(nil, refusal(http.StatusTooManyRequests, "Too many requests"))
-	r.header = http.Header{"Retry-After": {strconv.Itoa(retryAfterSeconds)}}
-	return answerWith(r)
+	reply := jsonReply(nil, refusal(http.StatusTooManyRequests, "Too many requests"))
+	reply.Header = http.Header{"Retry-After": {strconv.Itoa(retryAfterSeconds)}}
+	return simulator.Answer(reply)
 }
 
-// GatewayJSON answers as a gateway does, with JSON that has no errors array.
-func GatewayJSON(status int) Effect {
-	return Raw(status, "application/json", fmt.Sprintf(`{"message":%q}`, http.StatusText(status)))
-}
+// The effects that suit any API, so that a test of this one needs one import.
 
-// HTML answers with a proxy's error page.
-func HTML(status int) Effect {
-	return Raw(status, "text/html", fmt.Sprintf("<html><body><h1>%d %s</h1></body></html>", status, http.StatusText(status)))
-}
-
-// Raw answers with any body.
+func GatewayJSON(status int) Effect { return simulator.GatewayJSON(status) }
+func HTML(status int) Effect        { return simulator.HTML(status) }
 func Raw(status int, contentType, body string) Effect {
-	return answerWith(reply{status: status, contentType: contentType, body: []byte(body)})
+	return simulator.Raw(status, contentType, body)
 }
-
-// Drop closes the connection without applying the request.
-func Drop() Effect { return answerWith(reply{}) }
-
-// Applied applies the request and then spoils the reply: Applied(HTML(504)) is a gateway that gave up too early.
-func Applied(then Effect) Effect {
-	return func(x *exchange, fault *Fault, proceed func()) {
-		proceed()
-		then(x, fault, func() {})
-	}
-}
-
-// LostReply applies the request and then closes the connection. Go's transport may repeat a GET by itself.
-func LostReply() Effect { return Applied(Drop()) }
-
-// Late answers at once and keeps the request until [Fault.Land]: Late(HTML(504)) is a write that outlives its gateway.
-func Late(answer Effect) Effect {
-	return func(x *exchange, fault *Fault, _ func()) {
-		unlock := fault.server.lock()
-		fault.late = append(fault.late, new(*x))
-		unlock()
-		answer(x, fault, func() {})
-	}
-}
-
-// Land applies the requests that [Late] has kept so far, in order, even if the fault has been removed.
-func (f *Fault) Land() {
-	unlock := f.server.lock()
-	late := f.late
-	f.late = nil
-	unlock()
-	for _, x := range late {
-		f.server.answer(x)
-	}
-}
-
-// Hang neither applies nor answers the request, until the client gives up or the fault is removed.
-func Hang() Effect {
-	return func(x *exchange, fault *Fault, _ func()) {
-		fault.reached.open()
-		select {
-		case <-x.http.Context().Done():
-		case <-fault.removed.done:
-		}
-		x.reply = reply{}
-	}
-}
-
-// HoldBefore keeps the request until the fault is removed, and then applies it, even if the client has left.
-func HoldBefore() Effect {
-	return func(_ *exchange, fault *Fault, proceed func()) {
-		fault.reached.open()
-		<-fault.removed.done
-		proceed()
-	}
-}
-
-// HoldAfter applies the request, and keeps the reply until the fault is removed.
-func HoldAfter() Effect { return Applied(HoldBefore()) }
-
-// Before runs hook and then lets the request through. The hook may call the simulator.
-func Before(hook func(Request)) Effect {
-	return func(x *exchange, _ *Fault, proceed func()) {
-		hook(x.request)
-		proceed()
-	}
-}
-
-// After runs hook once the reply is made and before it is sent: between this request and the client's next.
-func After(hook func(Request)) Effect { return Applied(Before(hook)) }
+func Drop() Effect                     { return simulator.Drop() }
+func Applied(then Effect) Effect       { return simulator.Applied(then) }
+func LostReply() Effect                { return simulator.LostReply() }
+func Late(answer Effect) Effect        { return simulator.Late(answer) }
+func Hang() Effect                     { return simulator.Hang() }
+func HoldBefore() Effect               { return simulator.HoldBefore() }
+func HoldAfter() Effect                { return simulator.HoldAfter() }
+func Before(hook func(Request)) Effect { return simulator.Before(hook) }
+func After(hook func(Request)) Effect  { return simulator.After(hook) }

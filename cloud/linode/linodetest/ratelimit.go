@@ -39,7 +39,7 @@ func (l RateLimits) Of(operation string) int {
 // SetRateLimits replaces the limits and starts every window afresh. The zero value turns them off.
 func (s *Server) SetRateLimits(limits RateLimits) {
 	for operation := range limits.ByOperation {
-		Match{Operation: operation}.mustBeValid()
+		s.MustServe(operation)
 	}
 	defer s.lock()()
 	limits.ByOperation = maps.Clone(limits.ByOperation)

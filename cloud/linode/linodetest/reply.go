@@ -1,44 +1,26 @@
 package linodetest
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/mooring-ccm/mooring/cloud/cloudtest/simulator"
 )
-
-type reply struct {
-	status      int
-	contentType string
-	header      http.Header
-	body        []byte
-}
-
-func (r reply) write(w http.ResponseWriter) {
-	maps.Copy(w.Header(), r.header)
-	w.Header().Set("Content-Type", r.contentType)
-	w.WriteHeader(r.status)
-	_, _ = w.Write(r.body) // The client may have left.
-}
 
 // object is a JSON object that is only ever written.
 type object = map[string]any
 
-func jsonReply(result any, err error) reply {
+func jsonReply(result any, err error) simulator.Reply {
 	status := http.StatusOK
 	if refused, ok := errors.AsType[*Error](err); ok {
 		status, result = refused.Status, refused
 	}
-	body, err := json.Marshal(result)
-	if err != nil {
-		panic(err)
-	}
-	return reply{status: status, contentType: "application/json", body: body}
+	return simulator.JSON(status, result)
 }
 
 // Error is a refusal by the API.

@@ -112,7 +112,7 @@ func (c *call) pageOfVPCIPs(rows []vpcIP) (any, error) {
 	var terms map[string]json.RawMessage
 	if json.Unmarshal([]byte(c.request.Filter), &terms) == nil {
 		delete(terms, "subnet_id")
-		c.request.Filter = string(jsonReply(terms, nil).body)
+		c.request.Filter = string(jsonReply(terms, nil).Body)
 	}
 	optional := func(id *int) []string {
 		if id == nil {

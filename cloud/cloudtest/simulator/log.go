@@ -1,6 +1,7 @@
-package linodetest
+package simulator
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -15,12 +16,12 @@ import (
 type Request struct {
 	Time      time.Time
 	Method    string
-	Version   string // "v4" or "v4beta"
+	Version   string // such as "v4"; empty if the path has none
 	Path      string // without the version: "/nodebalancers/123"
 	Operation string // "GET /nodebalancers/{id}"
 	Query     string
-	Filter    string // the X-Filter header
-	Token     string
+	Filter    string // the X-Filter header, for an API that has one
+	Token     string // the bearer token, or the user of basic authentication
 	Body      string
 	Write     bool // any method but GET
 
@@ -32,10 +33,24 @@ type Request struct {
 // String leaves out the token and the body, which may hold a key.
 func (r Request) String() string { return fmt.Sprintf("%s %s -> %d", r.Method, r.Path, r.Status) }
 
-func newRequest(method string, target *url.URL, body []byte) Request {
-	r := Request{Time: time.Now(), Method: method, Query: target.RawQuery, Body: string(body), Write: method != http.MethodGet}
+// ByHand describes a request that a test makes directly. The body is nil, JSON in a string, or a value to marshal.
+func (f *Front) ByHand(method, path string, body any) (Request, error) {
+	target, err := url.Parse(path)
+	if err != nil {
+		return Request{}, err
+	}
+	if text, isText := body.(string); isText {
+		return f.newRequest(method, target, []byte(text)), nil
+	}
+	encoded, err := json.Marshal(body)
+	return f.newRequest(method, target, encoded), err
+}
+
+func (f *Front) newRequest(method string, target *url.URL, body []byte) Request {
+	r := Request{Time: time.Now(), Method: method, Query: target.RawQuery, Body: string(body)}
+	r.Write = method != http.MethodGet
 	segments := strings.Split(strings.Trim(target.Path, "/"), "/")
-	if segments[0] == "v4" || segments[0] == "v4beta" {
+	if slices.Contains(f.api.Versions, segments[0]) {
 		r.Version, segments = segments[0], segments[1:]
 	}
 	r.Path = "/" + strings.Join(segments, "/")
@@ -50,6 +65,17 @@ func newRequest(method string, target *url.URL, body []byte) Request {
 	return r
 }
 
+// IDs returns the numbers in the path, in order.
+func (r Request) IDs() []int {
+	var ids []int
+	for segment := range strings.SplitSeq(r.Path, "/") {
+		if id, err := strconv.Atoi(segment); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
 // Match selects requests, for faults and in the log. Every field that is set must agree; the zero Match selects all.
 type Match struct {
 	Method    string
@@ -61,10 +87,10 @@ type Match struct {
 	Where     func(Request) bool
 }
 
-// mustBeValid keeps a misspelt operation from counting zero for ever.
-func (m Match) mustBeValid() {
-	if _, known := findRoute(m.Operation); m.Operation != "" && !known {
-		panic(fmt.Sprintf("linodetest: no operation %q; every number in a path is written {id}", m.Operation))
+// MustServe panics on an operation that the API does not have, so that a misspelt one cannot count zero for ever.
+func (f *Front) MustServe(operation string) {
+	if operation != "" && !f.api.Serves(operation) {
+		panic(fmt.Sprintf("simulator: no operation %q; every number in a path is written {id}", operation))
 	}
 }
 
@@ -79,11 +105,11 @@ func (m Match) selects(r Request) bool {
 }
 
 // Requests returns the logged requests that m selects, in order of arrival, those in flight included.
-func (s *Server) Requests(m Match) []Request {
-	m.mustBeValid()
-	unlock := s.lock()
-	requests := make([]Request, len(s.log))
-	for i, r := range s.log {
+func (f *Front) Requests(m Match) []Request {
+	f.MustServe(m.Operation)
+	unlock := f.lock()
+	requests := make([]Request, len(f.log))
+	for i, r := range f.log {
 		requests[i] = *r
 	}
 	unlock()
@@ -91,19 +117,19 @@ func (s *Server) Requests(m Match) []Request {
 }
 
 // Count is the number of logged requests that m selects.
-func (s *Server) Count(m Match) int { return len(s.Requests(m)) }
+func (f *Front) Count(m Match) int { return len(f.Requests(m)) }
 
 // CountByOperation is Count, split by operation.
-func (s *Server) CountByOperation(m Match) map[string]int {
+func (f *Front) CountByOperation(m Match) map[string]int {
 	counts := map[string]int{}
-	for _, r := range s.Requests(m) {
+	for _, r := range f.Requests(m) {
 		counts[r.Operation]++
 	}
 	return counts
 }
 
 // ResetLog forgets the requests that have arrived so far.
-func (s *Server) ResetLog() {
-	defer s.lock()()
-	s.log = nil
+func (f *Front) ResetLog() {
+	defer f.lock()()
+	f.log = nil
 }
