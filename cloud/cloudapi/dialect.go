@@ -17,7 +17,7 @@ import (
 
 // Dialect is what differs between clouds' APIs.
 type Dialect interface {
-	// Name is the cloud's name in prose, such as "Linode". In lower case it is part of each metric's name.
+	// Name is the cloud's name in prose, such as "Linode".
 	Name() string
 	// Operation names a request in messages and metrics: its method and its path, with the IDs left out.
 	Operation(request *http.Request) string

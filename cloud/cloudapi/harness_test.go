@@ -56,6 +56,7 @@ func inWorld(t *testing.T, limit int, gradual bool, test func(*testing.T, *world
 		require.NoError(t, err)
 		w.Transport, err = NewTransport(Config{
 			Dialect: dialect{gradual}, Token: token, Timeout: time.Hour, Metrics: prometheus.NewRegistry(), Network: network{w},
+			MetricNames: MetricNames{"requests", "duration", "throttled", "token_valid"},
 		})
 		require.NoError(t, err)
 		test(t, w)

@@ -2,11 +2,20 @@ package cloudapi
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
+
+// MetricNames are written out by the provider, so that whoever searches for one finds it.
+type MetricNames struct {
+	// Requests counts calls by operation and result, and Duration is a histogram of their times.
+	Requests, Duration string
+	// ThrottledSeconds counts the time spent behind rate limits.
+	ThrottledSeconds string
+	// TokenValid is 1 or 0.
+	TokenValid string
+}
 
 type metrics struct {
 	requests, waits *prometheus.CounterVec
@@ -15,21 +24,20 @@ type metrics struct {
 	tokenValid *prometheus.GaugeVec
 }
 
-func newMetrics(api string, registry prometheus.Registerer) (*metrics, error) {
-	prefix := "mooring_" + strings.ToLower(api) + "_"
+func newMetrics(api string, names MetricNames, registry prometheus.Registerer) (*metrics, error) {
 	m := &metrics{
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: prefix + "api_requests_total", Help: "Calls to the " + api + " API.",
+			Name: names.Requests, Help: "Calls to the " + api + " API.",
 		}, []string{"operation", "result"}),
 		waits: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: prefix + "api_throttled_seconds_total", Help: "Time that calls waited, or were put off, for a rate limit.",
+			Name: names.ThrottledSeconds, Help: "Time that calls waited, or were put off, for a rate limit.",
 		}, []string{"operation"}),
 		latency: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: prefix + "api_request_duration_seconds", Help: "How long the " + api + " API took to answer.",
+			Name: names.Duration, Help: "How long the " + api + " API took to answer.",
 			Buckets: prometheus.ExponentialBuckets(0.05, 2, 10),
 		}, []string{"operation"}),
 		tokenValid: prometheus.NewGaugeVec(prometheus.GaugeOpts{
-			Name: prefix + "token_valid", Help: "1 if the API accepted the token on the last call, 0 if it refused it.",
+			Name: names.TokenValid, Help: "1 if the API accepted the token on the last call, 0 if it refused it.",
 		}, nil),
 	}
 	return m, errors.Join(

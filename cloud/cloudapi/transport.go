@@ -31,8 +31,9 @@ type Config struct {
 	Dialect Dialect
 	Token   *Token
 	// Timeout bounds each attempt.
-	Timeout time.Duration
-	Metrics prometheus.Registerer
+	Timeout     time.Duration
+	Metrics     prometheus.Registerer
+	MetricNames MetricNames
 	// RootCAs is nil for the system's.
 	RootCAs *x509.CertPool
 	// Network carries the requests. Nil is HTTP.
@@ -59,7 +60,7 @@ func NewTransport(config Config) (*Transport, error) {
 		network.MaxIdleConnsPerHost = 32
 		config.Network = network
 	}
-	metrics, err := newMetrics(config.Dialect.Name(), config.Metrics)
+	metrics, err := newMetrics(config.Dialect.Name(), config.MetricNames, config.Metrics)
 	if err != nil {
 		return nil, err
 	}

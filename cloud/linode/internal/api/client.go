@@ -80,6 +80,12 @@ func newTransport(config Config, dialect dialect) (*cloudapi.Transport, error) {
 	return cloudapi.NewTransport(cloudapi.Config{
 		Dialect: dialect, Token: config.Token, Timeout: config.Timeout, Metrics: config.Metrics,
 		RootCAs: config.RootCAs, Network: config.Network, Leading: config.Leading,
+		MetricNames: cloudapi.MetricNames{
+			Requests:         "mooring_linode_api_requests_total",
+			Duration:         "mooring_linode_api_request_duration_seconds",
+			ThrottledSeconds: "mooring_linode_api_throttled_seconds_total",
+			TokenValid:       "mooring_linode_token_valid",
+		},
 		Observe: func(ctx context.Context, exchange cloudapi.Exchange, failure *cloudapi.Error) {
 			calls.count(exchange.Operation, failure)
 			if config.Debug {
