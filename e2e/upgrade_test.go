@@ -109,6 +109,27 @@ func (u *upgraded) waitReadTwice(balancers []linodetest.NodeBalancer) {
 	}
 }
 
+// checkOnlyMarked allows the upgrade one kind of write: a tag on each NodeBalancer that a user made and named.
+func (u *upgraded) checkOnlyMarked(before []linodetest.NodeBalancer) {
+	usersOwn := map[int]bool{}
+	for _, name := range []string{"named", "borrowed"} {
+		if service := u.services[name]; service != nil {
+			usersOwn[u.WaitNodeBalancer(service).ID] = true
+		}
+	}
+	assert.Equal(u.t, map[string]int{"PUT /nodebalancers/{id}": len(usersOwn)}, u.Sim.CountByOperation(anyWrite))
+	require.Len(u.t, u.Sim.NodeBalancers(), len(before))
+	for _, was := range before {
+		now, _ := u.Sim.NodeBalancer(was.ID)
+		if !usersOwn[was.ID] {
+			assert.Equal(u.t, was, now)
+			continue
+		}
+		assert.ElementsMatch(u.t, append([]string{"mooring-unmanaged"}, was.Tags...), now.Tags)
+		assert.Equal(u.t, []any{was.Label, was.IPv4, was.Configs}, []any{now.Label, now.IPv4, now.Configs})
+	}
+}
+
 func (u *upgraded) addresses() map[string]corev1.LoadBalancerStatus {
 	all := map[string]corev1.LoadBalancerStatus{}
 	for name, service := range u.services {
@@ -128,7 +149,7 @@ func (u *upgraded) records() map[string]map[string]any {
 	return all
 }
 
-func TestUpgradeFromEachReleaseWritesNothing(t *testing.T) {
+func TestUpgradeFromEachReleaseRecreatesNothing(t *testing.T) {
 	fromEachRelease(t, 1, func(t *testing.T, release h.Release) {
 		e := newEnv(t)
 		e.Sim.SetQuirks(linodetest.Quirks{OpaqueFingerprints: true})
@@ -154,11 +175,11 @@ func TestUpgradeFromEachReleaseWritesNothing(t *testing.T) {
 		e.Binary = today
 		ccm.StartAnother("--nodebalancer-resync-period=1s")
 		u.waitReadTwice(balancers)
-		assert.Empty(t, e.Sim.Requests(anyWrite))
-		assert.Equal(t, balancers, e.Sim.NodeBalancers())
+		u.checkOnlyMarked(balancers)
 		assert.Equal(t, firewalls, e.Sim.Firewalls())
 		assert.Equal(t, addresses, u.addresses())
 
+		e.Sim.ResetLog()
 		u.addWorker("third")
 		u.waitEveryPortHas(3)
 		ports := 0
@@ -193,6 +214,8 @@ func (u *upgraded) checkWhatWasStoredStillActs(release h.Release) {
 	assert.False(u.t, balancer || firewall, "what the release created is deleted")
 	balancer, firewall = survives("users-firewall")
 	assert.True(u.t, !balancer && firewall, "the user's firewall is not")
+	balancer, _ = survives("named")
+	assert.True(u.t, balancer, "nor is the user's NodeBalancer")
 	if release.Format >= 2 {
 		balancer, _ = survives("renamed")
 		assert.False(u.t, balancer, "a renamed NodeBalancer is deleted")

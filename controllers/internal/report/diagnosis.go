@@ -163,6 +163,7 @@ func health(ports []cloud.PortHealth, conditions []metav1.Condition) string {
 
 func (d *Diagnosis) addService(planned controllers.Planned, row ServiceRow) {
 	d.Findings.add(Error, planned.Object, planned.Outages...)
+	d.Findings.addDisruptions(planned)
 	switch {
 	case len(planned.Problems) > 0:
 		row.State = planned.Problems[0].Reason

@@ -38,11 +38,11 @@ type Finding struct {
 	cloud.Problem
 }
 
-const accessWidened = "AccessWidened"
+const accessWidened, trafficDropped = "AccessWidened", "ChangeDropsTraffic"
 
 // subject names the objects. A change in who can reach a port names them all, since each needs its own decision.
 func (f Finding) subject() string {
-	if f.Reason == accessWidened || f.Reason == access.NotServed {
+	if f.Reason == accessWidened || f.Reason == trafficDropped || f.Reason == access.NotServed {
 		return strings.Join(f.Objects, ", ")
 	}
 	return words.Some(f.Objects)
@@ -81,6 +81,19 @@ func (f *findings) addWidening(planned controllers.Planned) {
 				Reason: accessWidened,
 				Cause:  fmt.Sprintf("More clients get in when the controller goes on to %s %s: %s", change.Action, change.Target, change.Widens),
 				Fix:    "if that is not meant, put back the source ranges, the annotation or the flag that kept them out",
+			})
+		}
+	}
+}
+
+// addDisruptions is for a report that does not list the changes. The notes come along, as they may say how to avoid one.
+func (f *findings) addDisruptions(planned controllers.Planned) {
+	for _, change := range planned.Changes {
+		if change.Disruption != "" {
+			cause := fmt.Sprintf("Traffic is dropped when the controller goes on to %s %s: %s", change.Action, change.Target, change.Disruption)
+			f.add(Warning, planned.Object, cloud.Problem{
+				Reason: trafficDropped, Cause: strings.Join(append([]string{cause}, planned.Notes...), ". "),
+				Fix: "nothing, if that is meant; the plan command shows the whole change",
 			})
 		}
 	}
