@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -61,4 +63,22 @@ func TestServiceThatLostItsFinalizerIsCleanedUp(t *testing.T) {
 	}
 	assert.NotEmpty(t, e.Service(stays).Finalizers)
 	assert.Empty(t, e.Events(stays, "DeletingLoadBalancer"))
+}
+
+func TestServiceReplacedWhileNobodyLeadsIsCleanedUp(t *testing.T) {
+	e := newEnv(t)
+	e.AddWorker("worker")
+	ccm := e.Start()
+	web := e.AddService("web")
+	e.WaitEvent(web, "EnsuredLoadBalancer")
+	ccm.Stop()
+
+	manifest := filepath.Join(t.TempDir(), "web.yaml")
+	e.Must(os.WriteFile(manifest, []byte("---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}"), 0o600))
+	e.Kubectl("replace", "--filename", manifest)
+	assert.Empty(t, e.Service(web).Finalizers)
+	ccm.Restart()
+	e.Until("the NodeBalancer and the conditions are gone", func() bool {
+		return len(e.Sim.NodeBalancers())+len(e.Service(web).Status.Conditions) == 0
+	})
 }

@@ -68,13 +68,13 @@ func TestUsersChangesGoAheadOfAChangeOfNodes(t *testing.T) {
 	}
 	held := e.Sim.Inject(linodetest.Match{Operation: "POST /nodebalancers/{id}/configs/{id}/nodes"}, linodetest.HoldBefore())
 	second := e.AddWorker("second")
-	e.Until("the change of Nodes has stalled", func() bool { return held.Hits() >= 3 })
+	e.Until("the change of Nodes has stalled", func() bool { return held.Hits() >= len(services) })
 
 	late := e.AddService("late")
 	e.WaitBackends(late, first.PrivateIPv4, second.PrivateIPv4)
 	e.DeleteService(late)
 	e.WaitServiceGone(late)
-	assert.Equal(t, 3, held.Hits())
+	assert.Equal(t, len(services), held.Hits())
 
 	held.Remove()
 	for _, service := range services {

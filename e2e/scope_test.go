@@ -132,3 +132,14 @@ func TestNoTwoOwners(t *testing.T) {
 	e.WaitServiceGone(web)
 	assert.False(t, exists())
 }
+
+func TestNodeBalancerOfAnExcludedNamespaceIsNotForTheTaking(t *testing.T) {
+	e := newEnv(t)
+	worker := e.AddWorker("worker")
+	theirs := e.LeftByLinodesController(e.AddService("web", h.InNamespace("bank")), 0, map[int32]map[string]any{80: {}}, worker)
+	e.Start("--exclude-namespaces=bank")
+	e.Sim.ResetLog()
+	rival := e.AddService("rival", h.Annotated("nodebalancer-id", fmt.Sprint(theirs.ID)))
+	e.WaitCondition(rival, h.InSync, false, "a Service in another namespace")
+	assert.Empty(t, e.Sim.Requests(anyWrite))
+}

@@ -29,14 +29,14 @@ func TestTroubleHoldsUpNoHealthyService(t *testing.T) {
 	}
 	hungRetries := e.Sim.Inject(createCall, linodetest.Hang())
 	failing.Remove()
-	e.WaitFault(hungRetries)
+	e.Until("every retry hangs, since none keeps its worker", func() bool { return hungRetries.Hits() >= 6 })
 
 	second := e.AddWorker("second")
 	e.WaitBackends(web, first.PrivateIPv4, second.PrivateIPv4)
 	e.WaitBackends(slow, first.PrivateIPv4, second.PrivateIPv4)
 	e.UpdateService(web, h.Ports(80, 443))
 	e.WaitBackends(web, first.PrivateIPv4, second.PrivateIPv4)
-	assert.Equal(t, 1, hungRetries.Hits(), "retries hold a quarter of the workers")
+	assert.Equal(t, 6, hungRetries.Hits(), "a Service has one sync at a time")
 
 	hungRetries.Remove()
 	e.Until("the broken Services recover", func() bool { return len(e.Sim.NodeBalancers()) == 8 })

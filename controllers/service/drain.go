@@ -1,7 +1,6 @@
 package service
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,9 +14,12 @@ import (
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
-// decide gives each of the Service's backends its state, and remembers that for the next turn.
-func (c *controller) decide(s state, nodes nodeSet) drain.Decision {
-	in := drain.Input{Nodes: nodes.all, Unused: s.unusedNodes, Period: c.options.drainPeriod, Local: isLocal(s.service), Last: s.drain, Now: time.Now()}
+// decideDrain gives each of the Service's backends its state.
+func (c *controller) decideDrain(s state, nodes nodeSet) drain.Decision {
+	in := drain.Input{
+		Nodes: nodes.all, Unused: s.unusedNodes, Period: c.options.drainPeriod, Local: isLocal(s.service),
+		Last: s.drain, Now: time.Now(),
+	}
 	in.Off, _ = c.causesOff(s.service)
 	if in.Local {
 		in.Pods = c.pods(cache.MetaObjectToName(s.service))
@@ -25,33 +27,30 @@ func (c *controller) decide(s state, nodes nodeSet) drain.Decision {
 	decision := drain.Decide(in)
 	// The next recheck notices when this ends.
 	decision.KeepUnknown = in.Off&drain.Deletion == 0 && in.Now.Before(c.started.Add(in.Period))
-	c.services.update(s.service.UID, func(s *state) { s.drain = decision })
 	return decision
 }
 
+// updateDrain decides anew, and remembers the decision for the next one.
+func (c *controller) updateDrain(s *state, nodes nodeSet) {
+	decision := c.decideDrain(*s, nodes)
+	s.drain = decision
+	c.services.update(s.service.UID, func(s *state) { s.drain = decision })
+}
+
 // learnUnused stores which Nodes the provider does not use, and reports whether that changes the decision.
-func (c *controller) learnUnused(s *state, result cloud.Result, decided cloud.Drain) (changed bool) {
+func (c *controller) learnUnused(s *state, result cloud.Result) (changed bool) {
 	if result.UnusedNodes == nil || slices.Equal(s.unusedNodes, result.UnusedNodes) {
 		return false
 	}
 	s.unusedNodes = result.UnusedNodes
 	c.services.update(s.service.UID, func(s *state) { s.unusedNodes = result.UnusedNodes })
-	s.drain = c.decide(*s, c.nodes.current())
-	return !maps.Equal(s.drain.States, decided.States) || !slices.Equal(s.drain.Departing, decided.Departing)
+	decided := s.drain.Drain
+	c.updateDrain(s, c.nodes.current())
+	return !sameDrain(decided, s.drain.Drain)
 }
 
-// askForPlan plans again if the answer shows that the request counted on the wrong Nodes.
-func (c *controller) askForPlan(ctx context.Context, s *state, request cloud.Request) (cloud.Result, error) {
-	request.DryRun = true
-	plan, err := c.env.Cloud.LoadBalancers.Reconcile(ctx, request)
-	if err != nil || !c.learnUnused(s, plan, request.Drain) {
-		return plan, err
-	}
-	health := plan.Health
-	request.Drain, request.NotOlderThan = s.drain.Drain, time.Time{}
-	plan, err = c.env.Cloud.LoadBalancers.Reconcile(ctx, request)
-	plan.Health = health
-	return plan, err
+func sameDrain(a, b cloud.Drain) bool {
+	return maps.Equal(a.States, b.States) && slices.Equal(a.Departing, b.Departing)
 }
 
 // causesOff returns the annotation's causes or, if it has none that can be read, the flag's.

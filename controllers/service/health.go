@@ -8,6 +8,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -20,8 +21,8 @@ import (
 // healthState is what is known of a Service's health, and when to look again.
 type healthState struct {
 	ports []cloud.PortHealth
-	// due is zero if the next drift check is soon enough. settled is when the last change will have shown.
-	due, settled time.Time
+	// settled is when the last change will have shown.
+	settled time.Time
 	// unchecked counts the readings in a row in which a port had no checked backend.
 	unchecked int
 	// inEveryPlan is set if the last plan from memory told the health.
@@ -33,76 +34,72 @@ const mostUnchecked = 3
 
 func allDown(port cloud.PortHealth) bool { return port.Up == 0 && port.Down > 0 }
 
-// expectHealthChange asks for a look once health checks have had time to notice a change.
+// expectHealthChange asks for a reading once health checks have had time to notice a change.
 func (c *controller) expectHealthChange(uid types.UID) {
 	if c.options.healthPeriod == 0 {
 		return
 	}
-	s, tracked := c.services.update(uid, func(s *state) {
-		if s.health.settled = time.Now().Add(c.options.healthPeriod); s.health.due.IsZero() {
-			s.health.due = s.health.settled
-		}
-	})
-	if tracked {
-		c.scheduler.Add(uid, healthLane, s.health.due)
+	settled := time.Now().Add(c.options.healthPeriod)
+	if _, tracked := c.services.update(uid, func(s *state) { s.health.settled = settled }); tracked {
+		c.queues.health.Add(uid, 0, settled)
 	}
 }
 
-func (c *controller) checkHealth(ctx context.Context, s state) {
-	request := c.request(s, healthLane)
-	request.DryRun, request.HealthOnly, request.Priority = true, true, cloud.PriorityIdle
-	result, err := c.env.Cloud.LoadBalancers.Reconcile(ctx, request)
+func (c *controller) readHealth(ctx context.Context, uid types.UID, _ int) {
+	s, tracked := c.services.get(uid)
+	if !tracked || c.role(s) != serve {
+		return
+	}
+	if time.Now().Before(s.health.settled) {
+		// A later change has yet to show.
+		c.queues.health.Add(uid, 0, s.health.settled)
+	}
+	request := c.idleRequest(s)
+	request.HealthOnly = true
+	result, err := c.dryRun(ctx, request)
 	switch {
 	case ctx.Err() != nil:
-	case err == nil && result.Health == nil && conditionMessage(s.service, healthyCondition) == "":
-		c.services.update(s.service.UID, func(s *state) { s.health.due = time.Time{} })
+	case isDeferred(result):
+		c.queues.health.Add(uid, 0, time.Now().Add(result.RetryAfter))
 	default:
 		c.reportHealth(ctx, s, result.Health, err)
 	}
 }
 
-// loseHealth is for a provider whose plans tell the health. A Service whose syncs fail gets no plan, so the last answer would stand for ever.
-func (c *controller) loseHealth(ctx context.Context, s state, syncErr error) {
-	if s.health.inEveryPlan && conditionMessage(s.service, healthyCondition) != "" {
-		c.reportHealth(ctx, s, nil, syncErr)
+// noteHealthInPlan is for a provider whose dry runs tell the health. When they fail, the last answer must not stand.
+func (c *controller) noteHealthInPlan(ctx context.Context, s state, plan cloud.Result, err error) {
+	if err == nil && s.health.inEveryPlan != (plan.Health != nil) {
+		c.services.update(s.service.UID, func(s *state) { s.health.inEveryPlan = plan.Health != nil })
+	}
+	switch {
+	case plan.Health != nil:
+		c.reportHealth(ctx, s, plan.Health, nil)
+	case err != nil && s.health.inEveryPlan && !isDeferred(plan):
+		c.reportHealth(ctx, s, nil, err)
 	}
 }
 
 // reportHealth turns a reading into the condition, a Warning and the metrics.
+// Nil with no error means that there is no health to tell.
 func (c *controller) reportHealth(ctx context.Context, s state, ports []cloud.PortHealth, readErr error) {
 	if c.options.healthPeriod == 0 {
 		return
 	}
+	uid := s.service.UID
 	var problems []cloud.Problem
 	for _, port := range ports {
 		if allDown(port) {
 			problems = append(problems, c.downProblem(s.service, port))
 		}
 	}
-	status, reason, message := metav1.ConditionTrue, "BackendsUp", "Every port has a backend that passes its health check"
-	switch {
-	case readErr != nil:
-		status, reason, message = metav1.ConditionUnknown, "HealthUnknown", "The load balancer's health cannot be read: "+readErr.Error()
-	case len(problems) > 0:
-		status, reason, message = metav1.ConditionFalse, problems[0].Reason, describe(problems)
-	case len(ports) == 0 || slices.ContainsFunc(ports, func(port cloud.PortHealth) bool { return port.Up == 0 }):
-		status, reason, message = metav1.ConditionUnknown, "HealthUnknown", "The load balancer reports no health check for the backends of one or more ports"
-	}
-	var writeErr error
-	if owner(s.service) == c.env.Install {
-		_, writeErr = c.patch(ctx, s.service, false, func(service *v1.Service) {
-			setCondition(service, healthyCondition, status, reason, words.Clip(message, longestMessage))
-		})
-	}
+	condition := healthCondition(ports, problems, readErr)
+	writeErr := c.writeHealth(ctx, uid, condition)
 	if writeErr != nil && ctx.Err() == nil {
-		klog.ErrorS(writeErr, "The health condition was not written", "service", klog.KObj(s.service))
+		klog.FromContext(ctx).Error(writeErr, "The health condition was not written", "service", klog.KObj(s.service))
 	}
-	settled := s.health.settled
-	s, tracked := c.services.update(s.service.UID, func(s *state) {
-		if s.health.due = (time.Time{}); time.Now().Before(s.health.settled) || !s.health.settled.Equal(settled) {
-			s.health.due = s.health.settled
-		}
-		if s.health.unchecked++; status != metav1.ConditionUnknown {
+	s, tracked := c.services.update(uid, func(s *state) {
+		s.health.unchecked++
+		if condition == nil || condition.Status != metav1.ConditionUnknown {
 			s.health.unchecked = 0
 		}
 		// A failed read must not end an alert.
@@ -110,15 +107,47 @@ func (c *controller) reportHealth(ctx context.Context, s state, ports []cloud.Po
 			s.health.ports = ports
 		}
 	})
-	if !tracked {
-		return
+	if tracked && readErr == nil {
+		c.healthWarnings.Post(s.service, problems...)
 	}
-	if readErr == nil {
-		c.healthBoard.Post(s.service, problems...)
+	mayGetChecked := s.health.unchecked > 0 && s.health.unchecked < mostUnchecked
+	if len(problems) > 0 || readErr != nil || writeErr != nil || mayGetChecked {
+		c.expectHealthChange(uid)
 	}
-	if len(problems) > 0 || readErr != nil || writeErr != nil || s.health.unchecked > 0 && s.health.unchecked < mostUnchecked {
-		c.expectHealthChange(s.service.UID)
+}
+
+func healthCondition(ports []cloud.PortHealth, problems []cloud.Problem, readErr error) *metav1.Condition {
+	is := func(status metav1.ConditionStatus, reason, message string) *metav1.Condition {
+		return &metav1.Condition{Type: healthyCondition, Status: status, Reason: reason, Message: words.Clip(message, longestMessage)}
 	}
+	switch {
+	case readErr != nil:
+		return is(metav1.ConditionUnknown, "HealthUnknown", "The load balancer's health cannot be read: "+readErr.Error())
+	case ports == nil:
+		return nil
+	case len(problems) > 0:
+		return is(metav1.ConditionFalse, problems[0].Reason, describe(problems))
+	case len(ports) == 0 || slices.ContainsFunc(ports, func(port cloud.PortHealth) bool { return port.Up == 0 }):
+		return is(metav1.ConditionUnknown, "HealthUnknown",
+			"The load balancer reports no health check for the backends of one or more ports")
+	}
+	return is(metav1.ConditionTrue, "BackendsUp", "Every port has a backend that passes its health check")
+}
+
+// writeHealth goes by the Service as it is now, since a sync may have released it during the reading.
+func (c *controller) writeHealth(ctx context.Context, uid types.UID, condition *metav1.Condition) error {
+	s, tracked := c.services.get(uid)
+	if !tracked || c.role(s) != serve || owner(s.service) != c.env.Install {
+		return nil
+	}
+	_, err := c.patch(ctx, s.service, anyVersion, func(service *v1.Service) {
+		if condition == nil {
+			meta.RemoveStatusCondition(&service.Status.Conditions, healthyCondition)
+		} else {
+			meta.SetStatusCondition(&service.Status.Conditions, *condition)
+		}
+	})
+	return err
 }
 
 func (c *controller) downProblem(service *v1.Service, port cloud.PortHealth) cloud.Problem {

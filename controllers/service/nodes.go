@@ -1,11 +1,9 @@
 package service
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -15,11 +13,8 @@ import (
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
 )
 
-// Nodes change in bursts. Waiting for a quiet moment sends a burst to each port as one change.
-const (
-	nodeDebounce    = 400 * time.Millisecond
-	longestNodeWait = 2 * time.Second
-)
+// metadataSpacing bounds the work that an agent causes by changing labels or annotations all the time.
+const metadataSpacing = 2 * time.Second
 
 // nodeSet is the Nodes at one moment. Every Service shares it, and it is never modified.
 type nodeSet struct {
@@ -37,9 +32,8 @@ type nodeTracker struct {
 	informer cache.SharedIndexInformer
 	// drainPeriod is how long a deleted Node is remembered.
 	drainPeriod time.Duration
-	changes     chan struct{}
-	// settling is set during a burst of changes.
-	settling atomic.Bool
+	// backendChanges has the changes that concern most load balancers, and metadataChanges the rest.
+	backendChanges, metadataChanges *bursts
 
 	mu      sync.Mutex
 	nodes   map[string]drain.Node
@@ -48,26 +42,32 @@ type nodeTracker struct {
 }
 
 func newNodeTracker(informer cache.SharedIndexInformer, drainPeriod time.Duration) *nodeTracker {
-	return &nodeTracker{informer: informer, drainPeriod: drainPeriod, changes: make(chan struct{}, 1), nodes: map[string]drain.Node{}}
+	return &nodeTracker{
+		informer: informer, drainPeriod: drainPeriod, nodes: map[string]drain.Node{},
+		backendChanges: newBursts(0), metadataChanges: newBursts(metadataSpacing),
+	}
 }
 
 func (t *nodeTracker) changed(old, node *v1.Node, atStart bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	changes := t.backendChanges
 	if node == nil {
 		t.nodes[old.Name] = t.nodes[old.Name].See(old, false, time.Now()).Delete(time.Now())
 	} else {
 		known := t.nodes[node.Name]
 		seen := known.See(node, atStart, time.Now())
 		if old != nil && sameAsBackend(known, seen) {
-			return
+			if sameMetadata(known.Node, node) {
+				return
+			}
+			changes = t.metadataChanges
 		}
 		t.nodes[node.Name] = seen
 	}
 	t.version++
-	if !atStart && len(t.changes) == 0 {
-		t.settling.Store(true)
-		t.changes <- struct{}{}
+	if !atStart {
+		changes.add()
 	}
 }
 
@@ -101,35 +101,17 @@ func (t *nodeTracker) current() nodeSet {
 	return t.set
 }
 
-// debounce calls settled after each burst of changes.
-func (t *nodeTracker) debounce(ctx context.Context, settled func()) {
-	var quiet, limit <-chan time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-t.changes:
-			if quiet = time.After(nodeDebounce); limit == nil {
-				limit = time.After(longestNodeWait)
-			}
-			continue
-		case <-quiet:
-		case <-limit:
-		}
-		quiet, limit = nil, nil
-		settled()
-		t.settling.Store(len(t.changes) > 0)
-	}
-}
-
 func sameAsBackend(a, b drain.Node) bool {
 	return a.UID == b.UID && a.Causes == b.Causes && a.NotReady == b.NotReady &&
 		a.Spec.ProviderID == b.Spec.ProviderID && view.Exclusion(a.Node) == view.Exclusion(b.Node) &&
-		slices.Equal(a.Status.Addresses, b.Status.Addresses) && slices.Equal(a.Spec.PodCIDRs, b.Spec.PodCIDRs) &&
-		maps.Equal(a.Labels, b.Labels) && maps.Equal(withoutWitness(a.Node), withoutWitness(b.Node))
+		slices.Equal(a.Status.Addresses, b.Status.Addresses) && slices.Equal(a.Spec.PodCIDRs, b.Spec.PodCIDRs)
 }
 
-// A new user's token rewrites every witness, which must not make every unverified Service urgent.
+func sameMetadata(a, b *v1.Node) bool {
+	return maps.Equal(a.Labels, b.Labels) && maps.Equal(withoutWitness(a), withoutWitness(b))
+}
+
+// A new user's token rewrites every witness, which changes no backend.
 func withoutWitness(node *v1.Node) map[string]string {
 	annotations := maps.Clone(node.Annotations)
 	delete(annotations, view.WitnessAnnotation)

@@ -25,7 +25,7 @@ func (o *options) plan(ctx context.Context, env controllers.Environment) ([]cont
 	var done atomic.Int32
 	workqueue.ParallelizeUntil(ctx, checkWorkers, len(states), func(i int) {
 		service := states[i].service
-		plans[i] = controllers.Planned{Object: "Service " + service.Namespace + "/" + service.Name, Result: c.plan(ctx, states[i], len(states))}
+		plans[i] = controllers.Planned{Object: "Service " + service.Namespace + "/" + service.Name, Result: c.planForCommand(ctx, states[i], len(states))}
 		for _, port := range plans[i].Health {
 			if allDown(port) {
 				plans[i].Outages = append(plans[i].Outages, c.downProblem(service, port))
@@ -38,29 +38,29 @@ func (o *options) plan(ctx context.Context, env controllers.Environment) ([]cont
 	return append(plans, c.planLeftovers(ctx)...), ctx.Err()
 }
 
-// plan adds what would change on the Service itself to the provider's plan. It is one among so many.
-func (c *controller) plan(ctx context.Context, s state, among int) cloud.Result {
+// planForCommand adds what would change on the Service itself to the provider's plan. It is one among so many.
+func (c *controller) planForCommand(ctx context.Context, s state, among int) cloud.Result {
 	service := s.service
 	if c.role(s) == skip {
 		return cloud.Result{Problems: []cloud.Problem{c.ownedProblem(service)}}
 	}
 	request := c.queryRequest(&s, c.nodes.current(), among)
-	result, err := c.askForPlan(ctx, &s, request)
+	result, err := c.plan(ctx, &s, request)
 	result.Problems = append(result.Problems, problemsIn(err)...)
 	own := cloud.Change{Action: cloud.Update, Target: "the Service"}
 	if owner(service) != c.env.Install {
 		own.Details = append(own.Details, "claim it for "+c.env.Install)
 	}
-	shown, becomes := service.Status.LoadBalancer, result.Status
+	published, becomes := service.Status.LoadBalancer, result.Status
 	if !request.Leaving {
 		result.Warnings = append(result.Warnings, c.drainWarnings(service, s.drain)...)
 	} else if len(result.Problems) == 0 {
 		own.Details = append(own.Details, "remove the finalizer")
 		becomes = &v1.LoadBalancerStatus{}
 	}
-	if becomes != nil && !sameStatus(shown, *becomes) {
-		own.Details = append(own.Details, fmt.Sprintf("status %s -> %s", describeStatus(shown), describeStatus(*becomes)))
-		if lost := lostAddress(shown, *becomes); lost != "" {
+	if becomes != nil && !sameStatus(published, *becomes) {
+		own.Details = append(own.Details, fmt.Sprintf("status %s -> %s", describeStatus(published), describeStatus(*becomes)))
+		if lost := lostAddress(published, *becomes); lost != "" {
 			own.Disruption = "the Service loses its address " + lost
 		}
 	}
@@ -70,9 +70,9 @@ func (c *controller) plan(ctx context.Context, s state, among int) cloud.Result 
 	return result
 }
 
-// lostAddress returns an address that is shown now, and that neither its IP nor its host name would stand for.
-func lostAddress(shown, becomes v1.LoadBalancerStatus) string {
-	for _, old := range shown.Ingress {
+// lostAddress returns an address that is published now, and that neither its IP nor its host name would stand for.
+func lostAddress(published, becomes v1.LoadBalancerStatus) string {
+	for _, old := range published.Ingress {
 		if !slices.ContainsFunc(becomes.Ingress, func(ingress v1.LoadBalancerIngress) bool {
 			return old.IP != "" && old.IP == ingress.IP || old.Hostname != "" && old.Hostname == ingress.Hostname
 		}) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"sync/atomic"
 	"time"
 	"unique"
@@ -124,33 +123,6 @@ func (c *controller) pods(service cache.ObjectName) map[string]drain.PodState {
 	}
 	slices, _ := w.informer.GetIndexer().ByIndex(byService, service.String())
 	return podsIn(slices...)
-}
-
-// A change to a Service's pods waits for those that come with it, and a busy Deployment gets a write only so often.
-const (
-	podDebounce     = time.Second
-	podWriteSpacing = 5 * time.Second
-)
-
-func (c *controller) sliceChanged(old, current *slice, atStart bool) {
-	if atStart || old != nil && current != nil && old.service == current.service && maps.Equal(podsIn(old), podsIn(current)) {
-		return
-	}
-	for _, changed := range []*slice{old, current} {
-		if changed == nil {
-			continue
-		}
-		s, tracked := c.services.named(changed.serviceName())
-		if !tracked || c.role(s) != serve || !hasAddress(s.service) {
-			continue
-		}
-		if changed == old && !anyReady(c.pods(changed.serviceName())) {
-			c.expectHealthChange(s.service.UID)
-		}
-		if isLocal(s.service) {
-			c.backendsChanged(s, time.Now().Add(max(podDebounce, podWriteSpacing-time.Since(s.changedAt))))
-		}
-	}
 }
 
 func anyReady(pods map[string]drain.PodState) bool {

@@ -36,15 +36,16 @@ func (c *controller) queried() []state {
 // queryRequest is the controller's own request, for a command that asks about so many Services.
 // It leaves its decision in the state.
 func (c *controller) queryRequest(s *state, nodes nodeSet, among int) cloud.Request {
-	s.drain = c.decide(*s, nodes)
-	request := c.requestFor(*s, readLane, nodes, s.drain)
-	if request.DryRun, request.NotOlderThan = true, time.Now(); among > fewServices {
+	c.updateDrain(s, nodes)
+	request := c.newRequest(*s, nodes, cloud.PriorityCheck)
+	request.DryRun, request.NotOlderThan = true, time.Now()
+	if among > fewServices {
 		request.ListedSince = c.started
 	}
 	if all := c.env.Query.AllServices; all != nil {
 		request.Publisher = func(address string) *v1.Service {
 			for _, other := range all() {
-				if other.UID != s.service.UID && shows(other, address) {
+				if other.UID != s.service.UID && publishes(other, address) {
 					return other
 				}
 			}

@@ -5,40 +5,54 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/controllers/internal/drain"
 )
 
-// request builds what the provider is given for one turn.
-func (c *controller) request(s state, lane int) cloud.Request {
+// request builds what the provider is given for a check or a sync. It decides anew which backends drain, and stores that.
+func (c *controller) request(s *state, priority cloud.Priority) cloud.Request {
+	listedSince := s.listedSince
+	// A drain period ends for every Service at once.
+	if ended := s.drain.Next; ended.After(listedSince) && ended.Before(time.Now()) {
+		listedSince = ended
+	}
 	nodes := c.nodes.current()
-	return c.requestFor(s, lane, nodes, c.decide(s, nodes))
+	c.updateDrain(s, nodes)
+	request := c.newRequest(*s, nodes, priority)
+	if priority != cloud.PriorityUser {
+		request.ListedSince = listedSince
+	}
+	return request
 }
 
-func (c *controller) requestFor(s state, lane int, nodes nodeSet, decision drain.Decision) cloud.Request {
-	service := s.service
+// idleRequest is for reading afresh. It stores nothing, since a sync may run beside it.
+func (c *controller) idleRequest(s state) cloud.Request {
+	nodes := c.nodes.current()
+	s.drain = c.decideDrain(s, nodes)
+	return c.newRequest(s, nodes, cloud.PriorityIdle)
+}
+
+func (c *controller) newRequest(s state, nodes nodeSet, priority cloud.Priority) cloud.Request {
+	service, editedAt := s.service, s.editedAt
 	request := cloud.Request{
-		Service: service, Leaving: c.role(s) == cleanUp, Record: conditionMessage(service, recordedCondition),
-		Nodes: nodes.candidates, Excluded: nodes.excluded, NodesVersion: nodes.version,
-		Drain: decision.Drain, ServiceRanges: c.serviceRanges, Priority: priority(lane),
+		Service:       service,
+		Leaving:       c.role(s) == cleanUp,
+		Nodes:         nodes.candidates,
+		Excluded:      nodes.excluded,
+		NodesVersion:  nodes.version,
+		Drain:         s.drain.Drain,
+		ServiceRanges: c.serviceRanges,
+		Record:        conditionMessage(service, recordedCondition),
+		Priority:      priority,
+		Publisher:     func(address string) *v1.Service { return c.services.publisher(service.UID, address) },
 		Secret: func(ctx context.Context, name string) (*v1.Secret, error) {
-			return c.secret(ctx, service.Namespace, name)
+			return c.secret(ctx, service, name, editedAt)
 		},
-		Publisher: func(address string) *v1.Service { return c.services.publisher(service.UID, address) },
-	}
-	if lane != userLane {
-		request.ListedSince = s.batch
-		// A drain period ends for every Service at once.
-		if ended := s.drain.Next; ended.After(s.batch) && ended.Before(time.Now()) {
-			request.ListedSince = ended
-		}
 	}
 	if !s.goneAt.IsZero() {
 		request.Record = cmp.Or(s.unsaved, request.Record)
@@ -46,11 +60,16 @@ func (c *controller) requestFor(s state, lane int, nodes nodeSet, decision drain
 	return request
 }
 
-func (c *controller) secret(ctx context.Context, namespace, name string) (*v1.Secret, error) {
+// secret returns a Secret of the Service's namespace as it was no earlier than the Service's last edit, or a Problem.
+func (c *controller) secret(ctx context.Context, service *v1.Service, name string, editedAt time.Time) (*v1.Secret, error) {
+	namespace := service.Namespace
 	refuse := func(why, fix string) (*v1.Secret, error) {
-		return nil, cloud.Problem{Reason: "TLSSecretUnavailable", Cause: fmt.Sprintf("Secret %s/%s %s", namespace, name, why), Fix: fix}
+		cause := fmt.Sprintf("Secret %s/%s %s", namespace, name, why)
+		return nil, cloud.Problem{Reason: "TLSSecretUnavailable", Cause: cause, Fix: fix}
 	}
-	proposed := slices.IndexFunc(c.env.Query.Secrets, func(secret *v1.Secret) bool { return secret.Namespace == namespace && secret.Name == name })
+	proposed := slices.IndexFunc(c.env.Query.Secrets, func(secret *v1.Secret) bool {
+		return secret.Namespace == namespace && secret.Name == name
+	})
 	const grant = "grant the controller get on Secrets in this namespace, and restart it"
 	switch {
 	case c.options.disableTLS:
@@ -62,7 +81,7 @@ func (c *controller) secret(ctx context.Context, namespace, name string) (*v1.Se
 	case c.env.Denied("secrets", namespace):
 		return refuse("may not be read", grant)
 	}
-	secret, err := c.env.Client.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+	secret, err := c.secrets.get(ctx, cache.NewObjectName(namespace, name), service.UID, editedAt)
 	switch {
 	case apierrors.IsNotFound(err):
 		return refuse("does not exist", "create it with tls.crt and tls.key, or correct its name")
@@ -72,15 +91,4 @@ func (c *controller) secret(ctx context.Context, namespace, name string) (*v1.Se
 		return refuse("could not be read: "+err.Error(), "nothing, if the API server recovers")
 	}
 	return secret, nil
-}
-
-type secretReader = func(ctx context.Context, name string) (*v1.Secret, error)
-
-// readOnce gives every later call for a Secret the first one's answer.
-func readOnce(read secretReader) secretReader {
-	var answers sync.Map
-	return func(ctx context.Context, name string) (*v1.Secret, error) {
-		answer, _ := answers.LoadOrStore(name, sync.OnceValues(func() (*v1.Secret, error) { return read(ctx, name) }))
-		return answer.(func() (*v1.Secret, error))()
-	}
 }

@@ -35,13 +35,38 @@ func (c *controller) role(s state) role {
 	switch {
 	case !c.env.Serves(service.Namespace), !wanted && !owed:
 		return ignore
-	case owner != "" && owner != c.env.Install && !slices.Contains(c.options.takeOverFrom, owner):
+	case owner != "" && !c.isOurs(service):
 		return skip
 	case wanted:
 		return serve
 	default:
 		return cleanUp
 	}
+}
+
+// lostFinalizer reports whether a Service is owed a clean-up that no finalizer ensures, as after kubectl replace.
+// A finalizer that goes once the clean-up has begun is different: that is how an operator says "leave it".
+func (c *controller) lostFinalizer(before state, service *v1.Service, atStart bool) bool {
+	switch {
+	case c.hasFinalizer(service), !c.isOurs(service):
+		return false
+	case before.unfinalized:
+		return true
+	case service.DeletionTimestamp != nil:
+		return false
+	case c.role(state{service: service}) == serve:
+		return true
+	case atStart:
+		// It was replaced while nobody led, and only its status still tells of its load balancer.
+		return service.Spec.Type != v1.ServiceTypeLoadBalancer && !cleanUpBegan(service)
+	}
+	return before.service != nil && c.hasFinalizer(before.service) && c.role(before) == serve
+}
+
+// isOurs reports whether this installation has claimed the Service, or is to take over from the one that has.
+func (c *controller) isOurs(service *v1.Service) bool {
+	claimant := owner(service)
+	return claimant != "" && (claimant == c.env.Install || slices.Contains(c.options.takeOverFrom, claimant))
 }
 
 // owner returns the installation that has claimed the Service, or "".

@@ -1,7 +1,17 @@
-// Package service wraps upstream's service controller.
+// Package service gives each Service of type LoadBalancer its load balancer.
 //
-// Events ask one scheduler for a turn. A turn either checks a Service against the
-// provider's plan, or syncs it on one of upstream's workers.
+// To follow a Service from an event to a write, read these files in order:
+//
+//	controller.go  starts the loops
+//	events.go      turns a change to a Service, a Node or a pod into a request for work
+//	schedule.go    decides whether that work is a check or a sync, and what comes next
+//	check.go       makes a dry run from memory, and asks for a sync if something differs
+//	sync.go        claims the Service, lets the provider write, and decides on a retry
+//	request.go     builds what the provider is given
+//	status.go      writes the outcome to the Service
+//
+// Beside that path, read.go and health.go read load balancers afresh, and plan.go and query.go serve the commands.
+// The other files hold what is known of Services (state.go, role.go), Nodes, pods and Secrets.
 package service
 
 import (
@@ -61,7 +71,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.takeOverFrom, "take-over-from", nil,
 		"Claim the Services that these installations own, each given as its lease's namespace/name.")
 	flags.DurationVar(&o.recheckPeriod, "service-recheck-period", 10*time.Second,
-		"How often to look for renewed TLS Secrets and changed instances. It reads no load balancer.")
+		"How often to look for changed instances and for TLS Secrets that are awaited. It reads no load balancer.")
 	flags.DurationVar(&o.drainPeriod, "backend-drain-period", 5*time.Minute,
 		"How long an excluded or deleted Node stays a backend, with no new connections. 0 removes it at once.")
 	flags.StringSliceVar(&o.drainOffNames, "disable-drain-on", nil,

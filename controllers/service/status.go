@@ -28,6 +28,9 @@ const (
 	inSyncCondition   = "LoadBalancerInSync"
 	healthyCondition  = "LoadBalancerHealthy"
 
+	// cleaningUp is claimedCondition's reason once a Service that is no longer a LoadBalancer has had a sync.
+	cleaningUp = "CleaningUp"
+
 	longestMessage = 4096
 )
 
@@ -50,13 +53,22 @@ func setRecord(service *v1.Service, record string) {
 
 // claim names this installation as the owner, and adds its finalizer where the API server still allows one.
 func (c *controller) claim(service *v1.Service) {
-	setCondition(service, claimedCondition, metav1.ConditionTrue, "Claimed", c.env.Install)
+	reason := "Claimed"
+	if service.Spec.Type != v1.ServiceTypeLoadBalancer {
+		reason = cleaningUp
+	}
+	setCondition(service, claimedCondition, metav1.ConditionTrue, reason, c.env.Install)
 	if !c.hasFinalizer(service) && service.DeletionTimestamp == nil {
 		service.Finalizers = append(service.Finalizers, c.finalizer())
 	}
 }
 
-// release lets go of a Service whose load balancer is gone.
+func cleanUpBegan(service *v1.Service) bool {
+	claim := meta.FindStatusCondition(service.Status.Conditions, claimedCondition)
+	return claim != nil && claim.Reason == cleaningUp
+}
+
+// release removes every trace of this installation from a Service whose load balancer is gone.
 func (c *controller) release(service *v1.Service) {
 	service.Finalizers = slices.DeleteFunc(service.Finalizers, func(name string) bool { return name == c.finalizer() })
 	service.Status.LoadBalancer = v1.LoadBalancerStatus{}
@@ -65,11 +77,17 @@ func (c *controller) release(service *v1.Service) {
 	}
 }
 
-func applyResult(service *v1.Service, result cloud.Result) {
+// applyProgress stores the address and the record.
+func applyProgress(service *v1.Service, result cloud.Result) {
 	if result.Status != nil && !sameStatus(service.Status.LoadBalancer, *result.Status) {
 		service.Status.LoadBalancer = *result.Status
 	}
 	setRecord(service, result.Record)
+}
+
+// applyResult also says whether the load balancer matches the Service.
+func applyResult(service *v1.Service, result cloud.Result) {
+	applyProgress(service, result)
 	message := words.Clip(describe(slices.Concat(result.Problems, result.Warnings)), longestMessage)
 	if len(result.Problems) > 0 {
 		setCondition(service, inSyncCondition, metav1.ConditionFalse, result.Problems[0].Reason, message)
@@ -79,8 +97,8 @@ func applyResult(service *v1.Service, result cloud.Result) {
 }
 
 // sameStatus ignores ipMode where either side lacks it: the API server defaults it, or before 1.30 drops it.
-func sameStatus(shown, desired v1.LoadBalancerStatus) bool {
-	return slices.EqualFunc(shown.Ingress, desired.Ingress, func(a, b v1.LoadBalancerIngress) bool {
+func sameStatus(published, desired v1.LoadBalancerStatus) bool {
+	return slices.EqualFunc(published.Ingress, desired.Ingress, func(a, b v1.LoadBalancerIngress) bool {
 		return a.IP == b.IP && a.Hostname == b.Hostname && (a.IPMode == nil || b.IPMode == nil || *a.IPMode == *b.IPMode) &&
 			(len(a.Ports)+len(b.Ports) == 0 || equality.Semantic.DeepEqual(a.Ports, b.Ports))
 	})
@@ -98,16 +116,20 @@ func edited(service *v1.Service, edit func(*v1.Service)) *v1.Service {
 	return after
 }
 
-// patch writes an edit to the status and finalizers. It never lands on a new Service
-// of the same name and, if exact, on no other version of this one.
-func (c *controller) patch(ctx context.Context, service *v1.Service, exact bool, edit func(*v1.Service)) (*v1.Service, error) {
+// version says which versions of a Service a patch may change. None changes a new Service of the same name.
+type version bool
+
+const exactly, anyVersion version = true, false
+
+// patch writes an edit to the status and finalizers.
+func (c *controller) patch(ctx context.Context, service *v1.Service, on version, edit func(*v1.Service)) (*v1.Service, error) {
 	after := edited(service, edit)
 	if after == nil {
 		return service, nil
 	}
 	before := *service
 	before.UID = ""
-	if exact {
+	if on == exactly {
 		before.ResourceVersion = ""
 	}
 	patch, err := twoWayPatch(&before, after)
@@ -120,7 +142,7 @@ func (c *controller) patch(ctx context.Context, service *v1.Service, exact bool,
 		return service, fmt.Errorf("writing the Service's status: %w", err)
 	}
 	// The informer lags, and no sync may work from an older record.
-	c.services.update(written.UID, func(s *state) { s.see(written) })
+	c.services.update(written.UID, func(s *state) { s.keepNewer(written) })
 	return written, nil
 }
 

@@ -9,11 +9,11 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	cloudprovider "k8s.io/cloud-provider"
-	cloudproviderapi "k8s.io/cloud-provider/api"
 	"k8s.io/klog/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/upstream"
+	"github.com/mooring-ccm/mooring/internal/backoff"
 )
 
 const (
@@ -21,129 +21,207 @@ const (
 	firstRetryDelay, longestRetryDelay = time.Second / 2, 20 * time.Second
 	// Nobody can correct a Service that is gone, so its clean-up is not tried for ever.
 	longestCleanUp = time.Hour
+	// A sync that no user waits for may be deferred for this long before the Service says so.
+	longestQuietDeferral = 2 * time.Minute
 )
 
-// sync lets the provider write, and decides when the Service is to come back.
-func (c *controller) sync(ctx context.Context, s state, lane int) {
-	uid, leaving := s.service.UID, c.role(s) == cleanUp
-	c.upstream.call(ctx, s.service, leaving, func() error {
-		result, err := c.apply(ctx, s, lane, leaving)
-		if err == nil && leaving && len(result.Problems) > 0 {
-			err = errors.New(describe(result.Problems))
-		}
-		if !s.goneAt.IsZero() && (err == nil || time.Since(s.goneAt) > longestCleanUp) {
-			c.forget(uid)
-		}
-		c.services.verified(uid)
-		delay := max(result.RetryAfter, 0)
-		c.services.update(uid, func(s *state) {
-			s.outOfDate, s.retryAt = false, time.Time{}
-			if s.failures++; err == nil {
-				s.failures = 0
-			} else if delay == 0 {
-				delay = min(firstRetryDelay<<min(s.failures-1, 10), longestRetryDelay)
-			}
-			if delay > 0 {
-				s.retryAt = time.Now().Add(delay)
-			}
-		})
-		stale := apierrors.IsConflict(err) || apierrors.IsNotFound(err)
-		if stale {
-			// The informer is about to deliver the newer version, and the change is as urgent as it was.
-			c.scheduler.Add(uid, lane, time.Now().Add(delay))
-		}
-		if !leaving && (stale || err == nil && len(result.Problems) > 0) {
-			// Any other answer makes upstream repeat the Warning, or claim success.
-			return cloudprovider.ImplementedElsewhere
-		} else if err != nil {
-			return cloudproviderapi.NewRetryError(err.Error(), delay)
-		}
-		return nil
+// syncer is one sync of one Service. Its state is a copy, whose Service follows the sync's own writes.
+type syncer struct {
+	c *controller
+	state
+	priority cloud.Priority
+	leaving  bool
+	request  cloud.Request
+}
+
+// sync lets the provider write, on one of upstream's workers.
+func (c *controller) sync(ctx context.Context, s state, priority cloud.Priority) {
+	if s.retry.deferred() {
+		priority = min(priority, s.retry.priority)
+	}
+	uid := s.service.UID
+	s, tracked := c.services.update(uid, func(s *state) { s.outOfDate, s.syncs = false, s.syncs+1 })
+	defer c.services.update(uid, func(s *state) { s.syncs++ })
+	if !tracked || c.role(s) != serve && c.role(s) != cleanUp {
+		return
+	}
+	y := &syncer{c: c, state: s, priority: priority, leaving: c.role(s) == cleanUp}
+	c.upstream.Sync(ctx, upstream.ServiceSync{
+		Service: s.service, Leaving: y.leaving, ForBackends: priority == cloud.PriorityBackends,
+		Run: func() upstream.Outcome { return y.finish(y.run(ctx)) },
 	})
 }
 
-// apply claims the Service, calls the provider, and writes the outcome to the Service.
-func (c *controller) apply(ctx context.Context, s state, lane int, leaving bool) (result cloud.Result, err error) {
-	write := func(ctx context.Context, exact bool, edit func(*v1.Service)) (err error) {
-		if s.goneAt.IsZero() {
-			s.service, err = c.patch(ctx, s.service, exact, edit)
-		}
-		return err
-	}
-	save := func(ctx context.Context, record string, edit func(*v1.Service)) error {
-		unsaved, err := cmp.Or(record, s.unsaved), write(ctx, false, edit)
-		if err == nil && s.goneAt.IsZero() {
-			unsaved = ""
-		}
-		s.unsaved = unsaved
-		c.services.update(s.service.UID, func(s *state) { s.unsaved = unsaved })
-		return err
-	}
+// run claims the Service, calls the provider, and publishes what came of it.
+func (y *syncer) run(ctx context.Context) (cloud.Result, error) {
 	// Exact, so that of two installations only one wins the Service.
-	if err := write(ctx, true, c.claim); err != nil {
-		return result, err
+	if err := y.write(ctx, exactly, y.c.claim); err != nil {
+		return cloud.Result{}, err
 	}
-	request := c.request(s, lane)
+	y.request = y.c.request(&y.state, y.priority)
+	request := y.request
+	request.NotOlderThan = y.notOlderThan
 	request.Save = func(ctx context.Context, record string) error {
-		return save(ctx, record, func(service *v1.Service) { setRecord(service, record) })
+		return y.save(ctx, record, func(service *v1.Service) { setRecord(service, record) })
 	}
-	// A Service that waits for retries gets no turn in the read lane.
-	overdue := !s.retryAt.IsZero() && !s.readDue.IsZero() && s.readDue.Before(time.Now())
-	if overdue || s.takenOver {
-		request.NotOlderThan = time.Now()
-		c.services.update(s.service.UID, func(s *state) { s.takenOver = false })
-	}
-	if result, err = c.env.Cloud.LoadBalancers.Reconcile(ctx, request); ctx.Err() != nil {
-		return result, ctx.Err()
+	result, err := y.c.env.Cloud.LoadBalancers.Reconcile(ctx, request)
+	if ctx.Err() != nil {
+		return cloud.Result{}, ctx.Err()
 	}
 	result.Problems = append(result.Problems, problemsIn(err)...)
-	if len(result.Changes)+len(result.Problems) > 0 {
-		c.services.update(s.service.UID, func(s *state) { s.changedAt = time.Now() })
-	}
-	if c.learnUnused(&s, result, request.Drain) {
-		c.backendsChanged(s, time.Now())
-	}
-	// An edit may take effect only in a retry, and a new leader has yet to learn the health.
-	looksDue := lane == userLane || lane == retryLane && len(result.Changes) > 0 || c.services.isUnverified(s.service.UID)
-	if len(result.Changes) > 0 {
-		summary := summarise(result.Changes)
-		klog.InfoS("Changed load balancer", "service", klog.KObj(s.service), "changes", summary)
-		c.env.Recorder.Event(s.service, v1.EventTypeNormal, "LoadBalancerChanged", summary)
-	}
-	c.report(s, result, overdue)
-	if _, tracked := c.services.update(result.TakenFrom, func(s *state) { s.takenOver = true }); tracked {
-		c.scheduler.Add(result.TakenFrom, userLane, time.Now())
-	}
-	if leaving && len(result.Problems) == 0 {
+	y.announce(ctx, result)
+	y.followUp(result)
+	if y.leaving && len(result.Problems) == 0 {
 		// Exact, because a patch that removes the last finalizer clears the whole list.
-		return result, write(ctx, true, c.release)
+		return result, y.write(ctx, exactly, y.c.release)
 	}
-	if saveErr := save(ctx, result.Record, func(service *v1.Service) { applyResult(service, result) }); saveErr != nil {
-		result.RetryAfter, err = 0, errors.Join(err, saveErr)
+	if publishErr := y.publish(ctx, result); publishErr != nil {
+		result.RetryAfter, err = 0, errors.Join(err, publishErr)
 	}
-	if !leaving && hasAddress(s.service) && (looksDue || conditionMessage(s.service, healthyCondition) == "") {
-		c.expectHealthChange(s.service.UID)
-	}
-	if err != nil && !leaving {
-		c.loseHealth(ctx, s, err)
+	if y.healthMayChange(result) {
+		y.c.expectHealthChange(y.service.UID)
 	}
 	return result, err
 }
 
-// report passes a result on to Events and metrics. Fresh says that the load balancer has just been read.
-func (c *controller) report(s state, result cloud.Result, fresh bool) {
-	c.services.verified(s.service.UID)
-	service, batch := s.service, s.batch
-	s, _ = c.services.update(s.service.UID, func(s *state) {
-		s.result = cloud.Result{Problems: result.Problems, SkippedNodes: result.SkippedNodes, CertificateExpiry: result.CertificateExpiry}
-		if s.batch.Equal(batch) {
-			s.batch = time.Time{}
-		}
-		if fresh || s.readDue.IsZero() {
-			c.planNextRead(s)
+// announce raises the Events for what the provider did and found.
+func (y *syncer) announce(ctx context.Context, result cloud.Result) {
+	y.c.noteDrift(y.service, result, len(result.Problems) == 0)
+	if len(result.Changes) > 0 {
+		summary := summarise(result.Changes)
+		klog.FromContext(ctx).Info("Changed load balancer", "service", klog.KObj(y.service), "changes", summary)
+		y.c.env.Recorder.Event(y.service, v1.EventTypeNormal, "LoadBalancerChanged", summary)
+	}
+	if !y.waitsQuietly(result) {
+		y.c.report(y.state, result)
+	}
+}
+
+// report passes the result of a sync or a dry run on to Warnings and metrics.
+func (c *controller) report(s state, result cloud.Result) {
+	c.services.update(s.service.UID, func(s *state) {
+		s.result = cloud.Result{
+			Problems: result.Problems, SkippedNodes: result.SkippedNodes, CertificateExpiry: result.CertificateExpiry,
 		}
 	})
-	c.board.Post(service, slices.Concat(result.Problems, result.Warnings, c.drainWarnings(service, s.drain))...)
+	c.secrets.noteExpiry(s.service.Namespace, result.CertificateExpiry)
+	c.warnings.Post(s.service, slices.Concat(result.Problems, result.Warnings, c.drainWarnings(s.service, s.drain))...)
+}
+
+// followUp asks for the further work that a result calls for.
+func (y *syncer) followUp(result cloud.Result) {
+	if len(result.Changes)+len(result.Problems) > 0 {
+		y.c.services.update(y.service.UID, func(s *state) { s.changedAt = time.Now() })
+	}
+	if y.c.learnUnused(&y.state, result) {
+		y.c.backendsChanged(y.state, time.Now())
+	}
+	if loser := result.TakenFrom; loser != "" {
+		y.c.services.update(loser, func(s *state) { s.notOlderThan = time.Now() })
+		y.c.askForSync(loser, cloud.PriorityUser)
+	}
+}
+
+// publish writes the result to the Service's status.
+func (y *syncer) publish(ctx context.Context, result cloud.Result) error {
+	if y.waitsQuietly(result) {
+		return y.save(ctx, result.Record, func(service *v1.Service) { applyProgress(service, result) })
+	}
+	return y.save(ctx, result.Record, func(service *v1.Service) { applyResult(service, result) })
+}
+
+// waitsQuietly is true of the many Services that share a rate limit after a change of Nodes. Nothing is wrong with them.
+func (y *syncer) waitsQuietly(result cloud.Result) bool {
+	tooLong := y.retry.deferred() && time.Since(y.retry.deferredSince) > longestQuietDeferral
+	return isDeferred(result) && y.priority != cloud.PriorityUser && !tooLong
+}
+
+func (y *syncer) healthMayChange(result cloud.Result) bool {
+	switch {
+	case y.leaving, !hasAddress(y.service):
+		return false
+	case y.priority == cloud.PriorityUser, conditionMessage(y.service, healthyCondition) == "":
+		return true
+	}
+	return y.retry.failures > 0 && len(result.Changes) > 0 // An edit may take effect only in a retry.
+}
+
+// finish decides when the Service is to come back, and what upstream is to say.
+func (y *syncer) finish(result cloud.Result, err error) upstream.Outcome {
+	uid := y.service.UID
+	if err == nil && y.leaving && len(result.Problems) > 0 {
+		err = errors.New(describe(result.Problems))
+	}
+	next := y.nextRetry(result, err)
+	y.c.services.update(uid, func(s *state) {
+		s.retry, s.noCheckBefore = next, time.Time{}
+		if err == nil && s.notOlderThan.Equal(y.notOlderThan) {
+			s.notOlderThan = time.Time{}
+		}
+	})
+	y.c.unchecked.remove(uid)
+	if !next.deferred() {
+		y.c.dealtWith(y.state)
+	}
+	if !y.goneAt.IsZero() && (err == nil || time.Since(y.goneAt) > longestCleanUp) {
+		y.c.forget(uid)
+	}
+	// Problems have Warnings of their own, which upstream would repeat at each retry.
+	quiet := isStale(err) || next.deferred() || err == nil && len(result.Problems) > 0
+	return upstream.Outcome{Err: err, RetryAfter: max(time.Until(next.at), 0).Round(time.Millisecond), Quiet: quiet}
+}
+
+func (y *syncer) nextRetry(result cloud.Result, err error) retry {
+	if err == nil && result.RetryAfter <= 0 {
+		return retry{}
+	}
+	next := retry{at: time.Now().Add(result.RetryAfter), priority: cloud.PriorityRetry}
+	if y.request.Service != nil {
+		next.request = new(y.request)
+	}
+	switch {
+	case isDeferred(result):
+		next.priority, next.failures = y.priority, y.retry.failures
+		next.deferredSince = cmp.Or(y.retry.deferredSince, time.Now())
+		return next
+	case err == nil:
+		return next
+	}
+	next.failures = y.retry.failures + 1
+	if result.RetryAfter > 0 {
+		return next
+	}
+	next.at = time.Now().Add(backoff.Policy{First: firstRetryDelay, Longest: longestRetryDelay}.Delay(next.failures))
+	switch {
+	case isStale(err):
+		// The informer is about to deliver the newer version, and the change is as urgent as it was.
+		next.priority = y.priority
+	case next.failures == 1:
+		// One failure is bad luck, and no reason to wait behind the Services that keep failing.
+		next.priority = max(y.priority, cloud.PriorityBackends)
+	}
+	return next
+}
+
+// isStale reports whether a write to the Service failed because the sync began from an old version of it.
+func isStale(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
+
+// save writes an edit that holds a record. A record that cannot be written is kept, in case the Service vanishes.
+func (y *syncer) save(ctx context.Context, record string, edit func(*v1.Service)) error {
+	y.unsaved = cmp.Or(record, y.unsaved)
+	err := y.write(ctx, anyVersion, edit)
+	if err == nil && y.goneAt.IsZero() {
+		y.unsaved = ""
+	}
+	y.c.services.update(y.service.UID, func(s *state) { s.unsaved = y.unsaved })
+	return err
+}
+
+func (y *syncer) write(ctx context.Context, on version, edit func(*v1.Service)) (err error) {
+	if y.goneAt.IsZero() {
+		y.service, err = y.c.patch(ctx, y.service, on, edit)
+	}
+	return err
 }
 
 // problemsIn lists the problems in an error, which may join several.

@@ -34,7 +34,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Changes to Services or Nodes have been waiting for a worker of JOB for 15 minutes."
+          summary: "Changes to Services or Nodes have been waiting in JOB for 15 minutes."
           runbook_url: "RUNBOOKS#linodeservicechangesdelayed"
       - alert: LinodeNodeLeftDraining
         expr: sum by (job) (mooring_service_draining_backends{job="JOB", state="leaving"}) > 0

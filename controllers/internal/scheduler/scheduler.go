@@ -1,4 +1,5 @@
-// Package scheduler decides which key is worked on next. It knows keys, lanes, due times and worker limits, and nothing else.
+// Package scheduler decides which key is worked on next. It knows keys, priorities, due times and worker limits, and
+// nothing else.
 package scheduler
 
 import (
@@ -10,42 +11,42 @@ import (
 	"time"
 )
 
-// Lane is one class of work. Lanes are numbered from the most urgent.
-type Lane struct {
-	// Workers limits this lane and the later ones together, so that those leave workers to the earlier ones.
+// Patience is how long work may run before it counts as stalled.
+const Patience = time.Second
+
+// Limits describes one priority. Priorities are numbered from the most urgent.
+type Limits struct {
+	// Workers limits this priority and the later ones together, so that those leave workers to the earlier ones.
 	Workers int
-	// Background gives the lane workers of its own, and cancels its work when the key is due in a lane that is not.
+	// Stalled is how many runs may go on without a worker once they have taken longer than Patience.
+	// They are most likely blocked on a call, which must not hold up the other keys.
+	Stalled int
+	// Background gives the priority workers of its own, and cancels its work when the key is due at one that is not.
 	Background bool
 }
 
-// Scheduler runs a key in the most urgent lane in which it is due, and never twice at once.
-// Within a lane, the key that has been due the longest goes first.
+// Scheduler runs a key at the most urgent priority at which it is due, and never twice at once.
+// Within a priority, the key that has been due the longest goes first.
 type Scheduler[K comparable] struct {
-	lanes []Lane
+	limits []Limits
 
 	mu sync.Mutex
-	// timer fires at wakeAt, when something more is due.
-	timer   *time.Timer
-	wakeAt  time.Time
-	jobs    map[K]*job[K]
+	// timer fires at wakeAt, when something more may begin.
+	timer  *time.Timer
+	wakeAt time.Time
+	jobs   map[K]*job[K]
+	// For each priority, waiting is in the order of due times, and running in the order of beginning.
 	waiting [][]*ticket[K]
-	running [][]*job[K]
+	running [][]*run[K]
 	issued  uint64
 }
 
+// job is what has been asked for one key.
 type job[K comparable] struct {
 	key K
-	// tickets has one place for each lane.
+	// tickets has one place for each priority.
 	tickets []*ticket[K]
-	// cancel is set while the job runs.
-	cancel context.CancelFunc
-}
-
-// turn is a job that has been given a worker.
-type turn[K comparable] struct {
-	ctx  context.Context
-	job  *job[K]
-	lane int
+	running bool
 }
 
 type ticket[K comparable] struct {
@@ -54,39 +55,42 @@ type ticket[K comparable] struct {
 	number uint64
 }
 
-func (t *ticket[K]) compare(other *ticket[K]) int {
-	return cmp.Or(t.due.Compare(other.due), cmp.Compare(t.number, other.number))
+// run is a job that has been given a worker.
+type run[K comparable] struct {
+	ctx      context.Context
+	cancel   context.CancelFunc
+	job      *job[K]
+	priority int
+	stallsAt time.Time
 }
 
-// New returns a Scheduler. Background lanes come last.
-func New[K comparable](lanes ...Lane) *Scheduler[K] {
+// New returns a Scheduler with the limits of each priority. Background ones come last.
+func New[K comparable](limits ...Limits) *Scheduler[K] {
 	return &Scheduler[K]{
-		lanes: lanes, timer: time.NewTimer(0), jobs: map[K]*job[K]{},
-		waiting: make([][]*ticket[K], len(lanes)), running: make([][]*job[K], len(lanes)),
+		limits: limits, timer: time.NewTimer(0), jobs: map[K]*job[K]{},
+		waiting: make([][]*ticket[K], len(limits)), running: make([][]*run[K], len(limits)),
 	}
 }
 
-// Add asks for the key to run in a lane, unless it is due there sooner. A run withdraws what was
-// asked before it in its own lane and the later ones, so the work asks again for what it still needs.
-func (s *Scheduler[K]) Add(key K, lane int, due time.Time) {
+// Add asks for the key to run at a priority, unless it is due there sooner. A run withdraws what was
+// asked before it at its own priority and the later ones, so the work asks again for what it still needs.
+func (s *Scheduler[K]) Add(key K, priority int, due time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	j := s.jobs[key]
 	if j == nil {
-		j = &job[K]{key: key, tickets: make([]*ticket[K], len(s.lanes))}
+		j = &job[K]{key: key, tickets: make([]*ticket[K], len(s.limits))}
 		s.jobs[key] = j
 	}
-	if held := j.tickets[lane]; held != nil && !held.due.After(due) {
+	if held := j.tickets[priority]; held != nil && !held.due.After(due) {
 		return
 	}
-	s.withdraw(j, lane, lane+1)
+	s.withdraw(j, priority, priority+1)
 	s.issued++
-	j.tickets[lane] = &ticket[K]{j, due, s.issued}
-	place, _ := slices.BinarySearchFunc(s.waiting[lane], j.tickets[lane], (*ticket[K]).compare)
-	s.waiting[lane] = slices.Insert(s.waiting[lane], place, j.tickets[lane])
-	if due.Before(s.wakeAt) {
-		s.wake(due)
-	}
+	j.tickets[priority] = &ticket[K]{j, due, s.issued}
+	place, _ := slices.BinarySearchFunc(s.waiting[priority], j.tickets[priority], (*ticket[K]).compare)
+	s.waiting[priority] = slices.Insert(s.waiting[priority], place, j.tickets[priority])
+	s.wakeBy(due)
 }
 
 // Remove withdraws all that was asked for the key. Work that is running goes on.
@@ -94,30 +98,31 @@ func (s *Scheduler[K]) Remove(key K) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if j := s.jobs[key]; j != nil {
-		s.withdraw(j, 0, len(s.lanes))
+		s.withdraw(j, 0, len(s.limits))
 		s.dropIfIdle(j)
 	}
 }
 
-// Due counts the keys that are due in a lane and have not begun.
-func (s *Scheduler[K]) Due(lane int) int {
+// Delayed counts the keys of a priority that are due and have not begun, and those whose work has stalled.
+func (s *Scheduler[K]) Delayed(priority int) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.countDue(lane, time.Now())
+	now := time.Now()
+	return s.countDue(priority, now) + s.countStalled(priority, now)
 }
 
-// Run calls work for each key in its turn. It returns once ctx has ended and no work is running.
-func (s *Scheduler[K]) Run(ctx context.Context, work func(ctx context.Context, key K, lane int)) {
+// Run calls work for each key when it is due. It returns once ctx has ended and no work is running.
+func (s *Scheduler[K]) Run(ctx context.Context, work func(ctx context.Context, key K, priority int)) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	var start func([]turn[K])
-	start = func(turns []turn[K]) {
-		for _, t := range turns {
+	var start func([]*run[K])
+	start = func(runs []*run[K]) {
+		for _, first := range runs {
 			workers.Go(func() {
-				// A worker goes on with the next turn itself: a goroutine for each would cost more than most checks do.
-				for next := []turn[K]{t}; len(next) > 0; next = s.dispatch(ctx) {
+				// A worker goes on with the next run itself: a goroutine for each would cost more than most checks do.
+				for next := []*run[K]{first}; len(next) > 0; next = s.dispatch(ctx) {
 					start(next[1:])
-					work(next[0].ctx, next[0].job.key, next[0].lane)
+					work(next[0].ctx, next[0].job.key, next[0].priority)
 					s.finish(next[0])
 				}
 			})
@@ -133,91 +138,126 @@ func (s *Scheduler[K]) Run(ctx context.Context, work func(ctx context.Context, k
 	}
 }
 
-// dispatch returns all that may begin now, and sets the timer for when something more is due.
-func (s *Scheduler[K]) dispatch(ctx context.Context) (turns []turn[K]) {
+// dispatch returns all that may begin now, and sets the timer for when something more may.
+func (s *Scheduler[K]) dispatch(ctx context.Context) (runs []*run[K]) {
 	if ctx.Err() != nil {
 		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	next := now.Add(time.Hour)
-	for lane := range s.lanes {
-		for _, j := range s.running[lane] {
-			if urgent := j.mostUrgent(now); s.lanes[lane].Background && urgent >= 0 && !s.lanes[urgent].Background {
-				j.cancel()
-			}
-		}
-		for i := 0; i < len(s.waiting[lane]) && !s.waiting[lane][i].due.After(now) && s.hasWorker(lane); {
-			t := turn[K]{job: s.waiting[lane][i].job, lane: lane}
-			if t.job.cancel != nil || t.job.mostUrgent(now) != lane {
+	s.wakeAt = now.Add(time.Hour)
+	for priority := range s.limits {
+		s.cancelOvertaken(priority, now)
+		for i := 0; i < s.countDue(priority, now) && s.hasWorker(priority, now); {
+			if j := s.waiting[priority][i].job; j.running || j.mostUrgent(now) != priority {
 				i++
-				continue
+			} else {
+				runs = append(runs, s.begin(ctx, j, priority, now))
 			}
-			s.withdraw(t.job, lane, len(s.lanes))
-			t.ctx, t.job.cancel = context.WithCancel(ctx)
-			s.running[lane], turns = append(s.running[lane], t.job), append(turns, t)
 		}
-		if later := s.waiting[lane][s.countDue(lane, now):]; len(later) > 0 && later[0].due.Before(next) {
-			next = later[0].due
+		if later := s.waiting[priority][s.countDue(priority, now):]; len(later) > 0 {
+			s.wakeBy(later[0].due)
+		}
+		if busy := s.running[priority][s.countStalled(priority, now):]; len(busy) > 0 {
+			s.wakeBy(busy[0].stallsAt)
 		}
 	}
-	s.wake(next)
-	return turns
+	return runs
 }
 
-func (s *Scheduler[K]) wake(at time.Time) {
-	s.wakeAt = at
-	s.timer.Reset(time.Until(at))
+// cancelOvertaken cancels background work whose key is due for work that is not in the background.
+func (s *Scheduler[K]) cancelOvertaken(priority int, now time.Time) {
+	if !s.limits[priority].Background {
+		return
+	}
+	for _, r := range s.running[priority] {
+		if urgent := r.job.mostUrgent(now); urgent >= 0 && !s.limits[urgent].Background {
+			r.cancel()
+		}
+	}
 }
 
-// mostUrgent returns the first lane in which the job is due, or -1.
-func (j *job[K]) mostUrgent(now time.Time) int {
-	return slices.IndexFunc(j.tickets, func(t *ticket[K]) bool { return t != nil && !t.due.After(now) })
-}
-
-func (s *Scheduler[K]) hasWorker(lane int) bool {
-	if s.lanes[lane].Background {
-		return len(s.running[lane]) < s.lanes[lane].Workers
+func (s *Scheduler[K]) hasWorker(priority int, now time.Time) bool {
+	if s.limits[priority].Background {
+		return s.countBusy(priority, now) < s.limits[priority].Workers
 	}
 	busy := 0
-	for i, limit := range slices.Backward(s.lanes) {
-		if !limit.Background {
-			if busy += len(s.running[i]); i <= lane && busy >= limit.Workers {
-				return false
-			}
+	for other, limits := range slices.Backward(s.limits) {
+		if limits.Background {
+			continue
+		}
+		busy += s.countBusy(other, now)
+		if other <= priority && busy >= limits.Workers {
+			return false
 		}
 	}
 	return true
 }
 
-func (s *Scheduler[K]) countDue(lane int, now time.Time) int {
-	return sort.Search(len(s.waiting[lane]), func(i int) bool { return s.waiting[lane][i].due.After(now) })
+func (s *Scheduler[K]) begin(ctx context.Context, j *job[K], priority int, now time.Time) *run[K] {
+	s.withdraw(j, priority, len(s.limits))
+	j.running = true
+	r := &run[K]{job: j, priority: priority, stallsAt: now.Add(Patience)}
+	r.ctx, r.cancel = context.WithCancel(ctx)
+	s.running[priority] = append(s.running[priority], r)
+	return r
 }
 
-func (s *Scheduler[K]) withdraw(j *job[K], fromLane, toLane int) {
-	for lane := fromLane; lane < toLane; lane++ {
-		if held := j.tickets[lane]; held != nil {
+func (s *Scheduler[K]) finish(r *run[K]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r.cancel()
+	r.job.running = false
+	s.running[r.priority] = slices.DeleteFunc(s.running[r.priority], func(other *run[K]) bool { return other == r })
+	s.dropIfIdle(r.job)
+}
+
+func (s *Scheduler[K]) wakeBy(at time.Time) {
+	if at.Before(s.wakeAt) {
+		s.wakeAt = at
+		s.timer.Reset(time.Until(at))
+	}
+}
+
+func (s *Scheduler[K]) countDue(priority int, now time.Time) int {
+	waiting := s.waiting[priority]
+	return sort.Search(len(waiting), func(i int) bool { return waiting[i].due.After(now) })
+}
+
+func (s *Scheduler[K]) countStalled(priority int, now time.Time) int {
+	running := s.running[priority]
+	return sort.Search(len(running), func(i int) bool { return running[i].stallsAt.After(now) })
+}
+
+// countBusy counts the runs that hold a worker.
+func (s *Scheduler[K]) countBusy(priority int, now time.Time) int {
+	return len(s.running[priority]) - min(s.countStalled(priority, now), s.limits[priority].Stalled)
+}
+
+func (s *Scheduler[K]) withdraw(j *job[K], from, to int) {
+	for priority := from; priority < to; priority++ {
+		if held := j.tickets[priority]; held != nil {
 			// The gap is closed from the front, where nearly every ticket leaves.
-			waiting := s.waiting[lane]
+			waiting := s.waiting[priority]
 			place, _ := slices.BinarySearchFunc(waiting, held, (*ticket[K]).compare)
 			copy(waiting[1:], waiting[:place])
-			waiting[0], s.waiting[lane], j.tickets[lane] = nil, waiting[1:], nil
+			waiting[0], s.waiting[priority], j.tickets[priority] = nil, waiting[1:], nil
 		}
 	}
 }
 
-func (s *Scheduler[K]) finish(t turn[K]) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	t.job.cancel()
-	t.job.cancel = nil
-	s.running[t.lane] = slices.DeleteFunc(s.running[t.lane], func(other *job[K]) bool { return other == t.job })
-	s.dropIfIdle(t.job)
-}
-
 func (s *Scheduler[K]) dropIfIdle(j *job[K]) {
-	if j.cancel == nil && !slices.ContainsFunc(j.tickets, func(t *ticket[K]) bool { return t != nil }) {
+	if !j.running && !slices.ContainsFunc(j.tickets, func(t *ticket[K]) bool { return t != nil }) {
 		delete(s.jobs, j.key)
 	}
+}
+
+// mostUrgent returns the first priority at which the job is due, or -1.
+func (j *job[K]) mostUrgent(now time.Time) int {
+	return slices.IndexFunc(j.tickets, func(t *ticket[K]) bool { return t != nil && !t.due.After(now) })
+}
+
+func (t *ticket[K]) compare(other *ticket[K]) int {
+	return cmp.Or(t.due.Compare(other.due), cmp.Compare(t.number, other.number))
 }

@@ -1,4 +1,4 @@
-// Package upstream holds the glue that every wrapper of a k8s.io/cloud-provider controller needs.
+// Package upstream holds everything that drives the controllers of k8s.io/cloud-provider.
 package upstream
 
 import (
