@@ -17,6 +17,9 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 )
 
+// longestChain bounds what a provider copies for each port. It is also near the most that TLS clients accept.
+const longestChain = 64 << 10
+
 // Certificate is a checked pair. Chain and Key are PEM with nothing between the blocks, and each ends in a newline.
 type Certificate struct {
 	// Chain holds the leaf, then each issuer in order, then any DH parameters. It lacks certificates that issued none of it.
@@ -26,14 +29,20 @@ type Certificate struct {
 }
 
 // Load reads a Secret in the Service's namespace, and parses it. The error holds a cloud.Problem that names the Secret,
-// unless request.Secret gave another. An expired certificate is returned with its error, for Result.CertificateExpiry.
+// unless request.Secret gave another. A chain above 64 KiB is refused.
+// An expired certificate is returned with its error, for Result.CertificateExpiry.
 func Load(ctx context.Context, request cloud.Request, name string) (*Certificate, error) {
 	secret, err := request.Secret(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	certificate, err := Parse(secret)
-	if err == nil && !time.Now().Before(certificate.Leaf.NotAfter) {
+	switch {
+	case err != nil:
+	case len(certificate.Chain) > longestChain:
+		certificate, err = nil, fmt.Errorf("its certificate and issuers take %d KiB, and the limit is %d KiB",
+			len(certificate.Chain)>>10, longestChain>>10)
+	case !time.Now().Before(certificate.Leaf.NotAfter):
 		err = fmt.Errorf("its certificate expired on %s", certificate.Leaf.NotAfter.Format(time.DateOnly))
 	}
 	if err != nil {

@@ -174,6 +174,20 @@ func TestAnExpiredCertificateIsAProblemWithItsDate(t *testing.T) {
 	assert.Equal(t, expired.NotAfter, got.Leaf.NotAfter)
 }
 
+func TestAChainTooLargeToCopyForEachPortIsRefused(t *testing.T) {
+	for nameLength, usable := range map[int]bool{1 << 10: true, 300 << 10: false} {
+		leaf := issue(t, strings.Repeat("x", nameLength), 30, nil, nil)
+		request := cloud.Request{Service: &v1.Service{}, Secret: func(context.Context, string) (*v1.Secret, error) {
+			return secretOf(leaf.crt, leaf.key), nil
+		}}
+		got, err := Load(t.Context(), request, "tls")
+		assert.Equal(t, usable, got != nil)
+		if !usable {
+			assert.ErrorContains(t, err, "the limit is 64 KiB")
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	leaf, intermediate, root := threeLevels(f)
 	f.Add(root.crt+leaf.crt+intermediate.crt, leaf.key)
