@@ -67,7 +67,7 @@ func (o *options) describer(env controllers.Environment) *describer {
 		env:         env,
 		matchByName: o.match == matchNameOrAddress,
 		board:       notice.NewBoard(env.Recorder),
-		nodes: view.Nodes(env.Informers("").Core().V1().Nodes(), func(node *v1.Node) bool {
+		nodes: upstream.Nodes(env.Informers("").Core().V1().Nodes(), func(node *v1.Node) bool {
 			return owned(node) || node.Spec.ProviderID == "" && view.Waiting(node)
 		}),
 	}
@@ -77,7 +77,7 @@ func (o *options) setup(env controllers.Environment) (controllers.Loop, error) {
 	d := o.describer(env)
 	return func(ctx context.Context) error {
 		labeler := newLabeler(d)
-		watched := &view.Tapped{NodeInformer: d.nodes}
+		watched := &upstream.Tapped{NodeInformer: d.nodes}
 		config := env.Upstream
 		controller, err := upstreamnode.NewCloudNodeController(watched, env.Client,
 			upstream.Cloud{Name: env.Provider, Nodes: d}, config.NodeStatusUpdateFrequency.Duration,

@@ -6,12 +6,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/mooring-ccm/mooring/controllers/internal/upstream"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
 )
 
 // retryWaiting offers every waiting Node to upstream again. Its own back-off grows
 // to 16 minutes, too long for a Node to wait after a token is fixed.
-func retryWaiting(ctx context.Context, nodes *view.Tapped, period time.Duration) {
+func retryWaiting(ctx context.Context, nodes *upstream.Tapped, period time.Duration) {
 	wait.UntilWithContext(ctx, func(context.Context) {
 		for _, node := range view.List(nodes.Lister()) {
 			if view.Waiting(node) {

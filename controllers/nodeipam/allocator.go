@@ -21,6 +21,7 @@ import (
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/notice"
 	"github.com/mooring-ccm/mooring/controllers/internal/ranges"
+	"github.com/mooring-ccm/mooring/controllers/internal/upstream"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
 	"github.com/mooring-ccm/mooring/internal/inflight"
 )
@@ -51,7 +52,7 @@ func (a *allocator) waits(node *v1.Node) bool {
 
 func (a *allocator) run(ctx context.Context) error {
 	wake := make(chan struct{}, 1)
-	if _, err := view.Nodes(a.informer, a.waits).Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) {
+	if _, err := upstream.Nodes(a.informer, a.waits).Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) {
 		select {
 		case wake <- struct{}{}:
 		default:

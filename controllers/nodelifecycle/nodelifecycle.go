@@ -62,14 +62,14 @@ func (o *options) check(controllers.Settings) error {
 }
 
 func (o *options) setup(env controllers.Environment) (controllers.Loop, error) {
-	nodes := view.Nodes(env.Informers("").Core().V1().Nodes(), view.Owned(env.Provider))
+	nodes := upstream.Nodes(env.Informers("").Core().V1().Nodes(), view.Owned(env.Provider))
 	guard := newGuard(env, *o, nodes.Lister())
 	if err := env.Metrics.Register(guard); err != nil {
 		return nil, err
 	}
 	config := env.Upstream.NodeLifecycleController
 	// Upstream copies every Node in every period, though it has nothing to do for most.
-	unsettled := view.Nodes(nodes, func(node *v1.Node) bool {
+	unsettled := upstream.Nodes(nodes, func(node *v1.Node) bool {
 		return !readiness.Ready(node) || view.HasTaint(node, upstreamlifecycle.ShutdownTaint.Key)
 	})
 	controller, err := upstreamlifecycle.NewCloudNodeLifecycleController(unsettled,

@@ -9,12 +9,13 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
+	"github.com/mooring-ccm/mooring/controllers/internal/upstream"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
 	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
 func (o *options) plan(ctx context.Context, env controllers.Environment) ([]controllers.Planned, error) {
-	nodes := view.Nodes(env.Informers("").Core().V1().Nodes(), view.Owned(env.Provider)).Lister()
+	nodes := upstream.Nodes(env.Informers("").Core().V1().Nodes(), view.Owned(env.Provider)).Lister()
 	g := newGuard(env, *o, nodes)
 	var plans []controllers.Planned
 	for _, node := range view.List(nodes) {

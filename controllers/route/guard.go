@@ -17,6 +17,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/notice"
+	"github.com/mooring-ccm/mooring/controllers/internal/upstream"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
 )
 
@@ -131,7 +132,7 @@ func (g *guard) DeleteRoute(ctx context.Context, _ string, route *cloudprovider.
 
 // shownNodes lists the Nodes of the current sync, each with only the ranges that need a route.
 type shownNodes struct {
-	view.Tapped
+	upstream.Tapped
 	guard *guard
 }
 

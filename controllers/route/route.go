@@ -14,7 +14,6 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/upstream"
-	"github.com/mooring-ccm/mooring/controllers/internal/view"
 )
 
 type options struct{ enabled bool }
@@ -69,7 +68,7 @@ func check(settings controllers.Settings) error {
 
 func setup(env controllers.Environment) (controllers.Loop, error) {
 	guard := newGuard(env)
-	nodes := &shownNodes{Tapped: view.Tapped{NodeInformer: env.Informers("").Core().V1().Nodes()}, guard: guard}
+	nodes := &shownNodes{Tapped: upstream.Tapped{NodeInformer: env.Informers("").Core().V1().Nodes()}, guard: guard}
 	var cluster []*net.IPNet
 	for _, prefix := range env.PodRanges {
 		cluster = append(cluster, &net.IPNet{IP: prefix.Addr().AsSlice(), Mask: net.CIDRMask(prefix.Bits(), prefix.Addr().BitLen())})
