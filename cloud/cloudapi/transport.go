@@ -33,8 +33,9 @@ type Config struct {
 	// AuthScheme goes before the token in the Authorization header. Empty is "Bearer".
 	AuthScheme string
 	// Timeout bounds each attempt.
-	Timeout time.Duration
-	Metrics prometheus.Registerer
+	Timeout     time.Duration
+	Metrics     prometheus.Registerer
+	MetricNames MetricNames
 	// RootCAs is nil for the system's.
 	RootCAs *x509.CertPool
 	// Network carries the requests. Nil is HTTP.
@@ -66,7 +67,7 @@ func NewTransport(config Config) (*Transport, error) {
 	if config.Wrap != nil {
 		config.Network = config.Wrap(config.Network)
 	}
-	metrics, err := newMetrics(config.Dialect.Name(), config.Metrics)
+	metrics, err := newMetrics(config.Dialect.Name(), config.MetricNames, config.Metrics)
 	if err != nil {
 		return nil, err
 	}
