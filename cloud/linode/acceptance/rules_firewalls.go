@@ -39,6 +39,17 @@ func firewallRules() []rule {
 			}
 			c.rejected(c.tryPut(path, closedRules(allow("80", "192.0.2.1"))), "an address with no mask")
 		}},
+		{"A rule's protocol may be ALL or a number, and only TCP, UDP and SCTP take ports.", func(c *check) {
+			path := pathOf(firewalls, c.accepted(c.newFirewall()).value) + "/rules"
+			rule := func(protocol string) object {
+				return object{"action": "ACCEPT", "protocol": protocol, "addresses": object{"ipv4": []string{client}}}
+			}
+			read := c.put(path, closedRules(rule("ALL"), rule("50"), with(rule("132"), object{"ports": "80"}))).value
+			c.has(read, "inbound.0.protocol", "ALL")
+			c.has(read, "inbound.2.protocol", "132")
+			c.rejected(c.tryPut(path, closedRules(with(rule("ALL"), object{"ports": "80"}))), "ports with ALL")
+			c.rejected(c.tryPut(path, closedRules(rule("256"))), "the protocol 256")
+		}},
 		{"New rules replace those of both directions, and keep their order.", func(c *check) {
 			path := pathOf(firewalls, c.accepted(c.newFirewall()).value) + "/rules"
 			c.put(path, with(closedRules(allow("1", client)), object{"outbound": []object{allow("2", client)}}))

@@ -1,6 +1,9 @@
 package linodetest
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // undefinedConnectivity is that of a NodeBalancer that was created without the field, a VPC or a backend.
 const undefinedConnectivity = "undefined"
@@ -13,6 +16,14 @@ func (b Backend) connectivity() string {
 		return "ipv6"
 	}
 	return "legacy"
+}
+
+// BackendIPv6Source returns an address from which the NodeBalancer reaches IPv6 backends, or "" if it takes none.
+func (nb NodeBalancer) BackendIPv6Source() string {
+	if nb.BackendConnectivity != "ipv6" {
+		return ""
+	}
+	return fmt.Sprintf("2001:db8:ba:0:%x:%x:0:1", nb.ID>>16, nb.ID&0xffff)
 }
 
 // fixConnectivity lets the first backends decide, for good, how the NodeBalancer reaches them.

@@ -34,9 +34,16 @@ func (a *Account) detachEverywhere(entityID int) {
 	}
 }
 
+func (a *Account) detach(f *Firewall, device Device) {
+	f.Devices = slices.DeleteFunc(f.Devices, func(d Device) bool { return d.ID == device.ID })
+	if nb := a.nodeBalancers[device.EntityID]; nb != nil {
+		nb.FirewallID = 0
+	}
+}
+
 func (a *Account) detachAll(f *Firewall) {
 	for len(f.Devices) > 0 {
-		a.detachEverywhere(f.Devices[0].EntityID)
+		a.detach(f, f.Devices[0])
 	}
 }
 
@@ -94,6 +101,7 @@ func createDevice(c *call) (any, error) {
 	c.checkAttachable(v, "", f.ID)
 	if v.oneOf("type", body.Type, "linode", interfaceDevice, "nodebalancer") {
 		c.checkDevice(v, "id", body.Type, body.ID)
+		c.checkLinodesTake(v, f.Rules, Device{Type: body.Type, EntityID: body.ID})
 	}
 	if err := v.err(); err != nil {
 		return nil, err
@@ -106,7 +114,7 @@ func deleteDevice(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.detachEverywhere(d.EntityID)
+	c.detach(c.firewalls[c.ids[0]], d)
 	return object{}, nil
 }
 

@@ -125,6 +125,7 @@ func createFirewall(c *call) (any, error) {
 	addDevices("linode", body.Devices.Linodes)
 	addDevices(interfaceDevice, body.Devices.Interfaces)
 	addDevices("nodebalancer", body.Devices.NodeBalancers)
+	c.checkLinodesTake(v, body.Rules, devices...)
 	if err := v.err(); err != nil {
 		return nil, err
 	}
@@ -155,6 +156,10 @@ func updateFirewall(c *call) (any, error) {
 	v, label, status := newChecker(), *cmp.Or(body.Label, &f.Label), *cmp.Or(body.Status, &f.Status)
 	c.checkFirewallLabel(v, f.ID, label)
 	v.oneOf("status", status, "enabled", "disabled")
+	for _, d := range f.Devices {
+		held := c.firewallOf(d.EntityID)
+		v.require(status != "enabled" || held == f || !held.enabled(), "status", tooManyFirewalls)
+	}
 	v.tags(body.Tags)
 	if err := v.err(); err != nil {
 		return nil, err
@@ -169,6 +174,11 @@ func updateFirewall(c *call) (any, error) {
 func deleteFirewall(c *call) (any, error) {
 	f, err := find(c, c.firewalls)
 	if err != nil {
+		return nil, err
+	}
+	v := newChecker()
+	c.checkLinodesTake(v, Rules{}, f.Devices...)
+	if err := v.err(); err != nil {
 		return nil, err
 	}
 	c.detachAll(f)

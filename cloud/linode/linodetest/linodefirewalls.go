@@ -20,13 +20,37 @@ func (a *Account) LinodeFirewall(id int) (Firewall, bool) {
 	return Firewall{}, false
 }
 
+// firewallOf returns an entity's enabled firewall, or else a disabled one.
 func (a *Account) firewallOf(entityID int) *Firewall {
-	for _, f := range a.firewalls {
-		if slices.ContainsFunc(f.Devices, func(d Device) bool { return d.EntityID == entityID }) {
-			return f
+	attached := a.firewallsOf(entityID)
+	if len(attached) == 0 {
+		return nil
+	}
+	return attached[max(0, slices.IndexFunc(attached, (*Firewall).enabled))]
+}
+
+func (a *Account) firewallsOf(entityID int) []*Firewall {
+	return slices.DeleteFunc(inOrder(a.firewalls), func(f *Firewall) bool {
+		return !slices.ContainsFunc(f.Devices, func(d Device) bool { return d.EntityID == entityID })
+	})
+}
+
+func (f *Firewall) enabled() bool { return f.Status == "enabled" }
+
+const tooManyFirewalls = "Too many active Firewalls for this entity. Max allowed 1"
+
+// checkLinodesTake checks that these rules can be sent to the devices' Linodes now.
+func (c *call) checkLinodesTake(v checker, rules Rules, devices ...Device) {
+	for _, d := range devices {
+		l := c.linodes[d.EntityID]
+		if d.Type == interfaceDevice {
+			l = c.interfaceOwner(d.EntityID)
+		}
+		if l != nil {
+			v.require(l.Status != "migrating", "", "A firewall cannot be changed while one of its Linodes migrates")
+			v.require(l.Region != DistributedRegion || !rules.needCoreRegion(), "", "A distributed region takes no numeric protocol, nor ALL")
 		}
 	}
-	return nil
 }
 
 // interfaceIDs lists a Linode's Linode interfaces. Those of a configuration profile take no firewall of their own.
@@ -75,11 +99,12 @@ func (c *call) checkDevice(v checker, field, kind string, id int) {
 		if exists = l != nil; exists {
 			granted = l.ID
 			v.require(kind == interfaceDevice || l.InterfaceGeneration == LegacyConfig, field, "A Linode with Linode interfaces takes a firewall on each interface")
-			v.require(l.Status != "migrating", field, "A Linode cannot be assigned a firewall while it migrates")
 		}
 	}
 	v.require(exists && c.user.access(granted) == ReadWrite, field, "Entity not found")
-	v.require(c.firewallOf(id) == nil, field, "Too many active Firewalls for this entity. Max allowed 1")
+	held := c.firewallOf(id)
+	leavesRoom := held != nil && !held.enabled() && kind != "nodebalancer" && c.server.quirks.DisabledFirewallLeavesRoom
+	v.require(held == nil || leavesRoom, field, tooManyFirewalls)
 }
 
 func listLinodeFirewalls(c *call) (any, error) {
@@ -97,9 +122,6 @@ func listInterfaceFirewalls(c *call) (any, error) {
 }
 
 func (c *call) listFirewallsOf(entityID int) (any, error) {
-	var attached []*Firewall
-	if f := c.firewallOf(entityID); f != nil && c.user.access(f.ID) != NoAccess {
-		attached = append(attached, f)
-	}
+	attached := slices.DeleteFunc(c.firewallsOf(entityID), func(f *Firewall) bool { return c.user.access(f.ID) == NoAccess })
 	return page(c, attached, c.renderFirewall, nil)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +29,10 @@ func (c *call) renderNodeBalancer(nb *NodeBalancer) any {
 		"client_conn_throttle": nb.ClientConnThrottle, "client_udp_sess_throttle": nb.ClientUDPSessThrottle,
 		"lke_cluster": cluster, "tags": copyOf(nb.Tags),
 		"transfer": object{"in": nil, "out": nil, "total": nil},
+	}
+	rendered["backend_ipv6_prefix"] = nil
+	if source := nb.BackendIPv6Source(); source != "" && !c.server.quirks.NoBackendIPv6Prefix {
+		rendered["backend_ipv6_prefix"] = netip.MustParsePrefix(source + "/96").Masked().String()
 	}
 	if c.beta() {
 		rendered["locks"], rendered["backend_connectivity"] = copyOf(nb.Locks), nb.BackendConnectivity

@@ -28,6 +28,11 @@ type Quirks struct {
 	NoVPCIPv6 bool
 	// IgnoreFrontendVPCs drops frontend_vpcs silently, so that the NodeBalancer gets a public address.
 	IgnoreFrontendVPCs bool
+	// DisabledFirewallLeavesRoom lets a Linode or an interface have disabled firewalls beside an enabled one, as the
+	// guides and older specifications say. Otherwise it takes one firewall, whatever its status.
+	DisabledFirewallLeavesRoom bool
+	// NoBackendIPv6Prefix leaves backend_ipv6_prefix null on a NodeBalancer that has IPv6 backends.
+	NoBackendIPv6Prefix bool
 	// FirewallLimit and NodeBalancerLimit cap how many an account may have. Zero is no cap.
 	FirewallLimit, NodeBalancerLimit int
 

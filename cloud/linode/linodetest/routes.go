@@ -142,6 +142,9 @@ func findRoute(operation string) (route, bool) {
 	case "DELETE /networking/reserved/ips/{address}":
 		return single("ips", deleteReservedIP)
 
+	case "GET /regions":
+		return paged("", listRegions)
+
 	case "GET /vpcs":
 		return paged("", listVPCs)
 	case "POST /vpcs":

@@ -34,7 +34,7 @@ type Addresses struct {
 	IPv6 []string `json:"ipv6,omitzero"`
 }
 
-// Admits reports whether the firewall lets a packet in. The protocol is "TCP" or "UDP", the source an IP address.
+// Admits reports whether the firewall lets a packet in. The protocol is a keyword, such as "TCP", or a number.
 // It looks only at the rules; for a NodeBalancer, whose firewall filters only TCP, see [NodeBalancer.Reachable].
 func (f Firewall) Admits(protocol, source string, port int) bool {
 	if f.Status != "enabled" {
@@ -45,12 +45,37 @@ func (f Firewall) Admits(protocol, source string, port int) bool {
 	holdsPort := func(r portRange) bool { return r.first <= port && port <= r.last }
 	for _, rule := range f.Rules.Inbound {
 		ports, _ := parsePorts(rule.Ports)
-		if rule.Protocol == protocol && (rule.Ports == "" || slices.ContainsFunc(ports, holdsPort)) &&
+		sameProtocol := rule.Protocol == anyProtocol || ProtocolNumber(rule.Protocol) == ProtocolNumber(protocol)
+		if sameProtocol && (rule.Ports == "" || slices.ContainsFunc(ports, holdsPort)) &&
 			slices.ContainsFunc(slices.Concat(rule.Addresses.IPv4, rule.Addresses.IPv6), holdsSource) {
 			return rule.Action == "ACCEPT"
 		}
 	}
 	return f.Rules.InboundPolicy == "ACCEPT"
+}
+
+const anyProtocol = "ALL"
+
+func keywordNumber(protocol string) int {
+	return map[string]int{"ICMP": 1, "IPENCAP": 4, "TCP": 6, "UDP": 17}[protocol]
+}
+
+// ProtocolNumber returns the number that IANA gives a rule's protocol, or -1 for ALL and for what is no protocol.
+func ProtocolNumber(protocol string) int {
+	if number := keywordNumber(protocol); number != 0 {
+		return number
+	}
+	if number, err := strconv.ParseUint(protocol, 10, 8); err == nil && strconv.FormatUint(number, 10) == protocol {
+		return int(number)
+	}
+	return -1
+}
+
+// needCoreRegion reports whether a rule has ALL or a number for its protocol, which distributed regions do not take.
+func (r Rules) needCoreRegion() bool {
+	return slices.ContainsFunc(slices.Concat(r.Inbound, r.Outbound), func(rule Rule) bool {
+		return keywordNumber(rule.Protocol) == 0
+	})
 }
 
 func (r Rule) clone() Rule {
@@ -85,7 +110,8 @@ func (r Rules) check(v checker) {
 
 func (r Rule) check(v checker) {
 	v.oneOf("action", r.Action, "ACCEPT", "DROP")
-	v.oneOf("protocol", r.Protocol, "TCP", "UDP", "ICMP", "IPENCAP")
+	number := ProtocolNumber(r.Protocol)
+	v.require(number >= 0 || r.Protocol == anyProtocol, "protocol", "Must be TCP, UDP, ICMP, IPENCAP, ALL or a number from 0 to 255")
 	if r.Label != "" {
 		v.length("label", r.Label, 3, 32)
 	}
@@ -94,7 +120,7 @@ func (r Rule) check(v checker) {
 		ports, ok := parsePorts(r.Ports)
 		v.require(ok, "ports", "Must be ports or ranges of ports from 1 to 65535, separated by commas")
 		v.require(len(ports)+strings.Count(r.Ports, "-") <= 15, "ports", "At most 15 pieces are allowed; a range counts as two")
-		v.require(r.Protocol == "TCP" || r.Protocol == "UDP", "ports", "Ports are only allowed for TCP and UDP")
+		v.require(number == 6 || number == 17 || number == 132, "ports", "Ports are only allowed for TCP, UDP and SCTP")
 	}
 	count := len(r.Addresses.IPv4) + len(r.Addresses.IPv6)
 	v.require(count > 0, "addresses", "At least one address is required")
@@ -150,6 +176,7 @@ func replaceRules(c *call) (any, error) {
 	}
 	v := newChecker()
 	rules.check(v)
+	c.checkLinodesTake(v, rules, f.Devices...)
 	if err := v.err(); err != nil {
 		return nil, err
 	}

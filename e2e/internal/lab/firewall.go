@@ -51,8 +51,10 @@ func chain(hook, exempt, peer string, rules []linodetest.Rule, policy string) st
 		if len(rule.Addresses.IPv4) == 0 {
 			continue
 		}
-		protocol := map[string]int{"ICMP": 1, "IPENCAP": 4, "TCP": 6, "UDP": 17}[rule.Protocol]
-		fmt.Fprintf(&text, "ip %s { %s } ip protocol %d ", peer, strings.Join(rule.Addresses.IPv4, ", "), protocol)
+		fmt.Fprintf(&text, "ip %s { %s } ", peer, strings.Join(rule.Addresses.IPv4, ", "))
+		if protocol := linodetest.ProtocolNumber(rule.Protocol); protocol >= 0 {
+			fmt.Fprintf(&text, "ip protocol %d ", protocol)
+		}
 		if rule.Ports != "" {
 			fmt.Fprintf(&text, "th dport { %s } ", rule.Ports)
 		}
