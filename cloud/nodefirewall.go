@@ -19,6 +19,15 @@ type NodeFirewall interface {
 	Detach(ctx context.Context, id string, node *v1.Node) error
 }
 
+// NodeFirewallObserver tells what the Nodes' firewall does to inbound traffic. It writes nothing.
+type NodeFirewallObserver interface {
+	// CutOff reports whether a load balancer of these Services fails to reach this Node while it reaches another.
+	CutOff(ctx context.Context, node *v1.Node, services []RecordedService) (bool, error)
+	// Abandoned describes the harm that the firewall with this ID does if nothing updates its rules any more.
+	// It returns nil if the firewall is not a managed one, or filters none of these Nodes.
+	Abandoned(ctx context.Context, id string, nodes []*v1.Node) (*Problem, error)
+}
+
 // NodeFirewallRequest says which firewall the Nodes are to have.
 type NodeFirewallRequest struct {
 	// ID names the operator's firewall, whose rules are never changed. Empty asks for a managed one.
@@ -30,6 +39,8 @@ type NodeFirewallRequest struct {
 	Rules        []FirewallRule
 	// Nodes holds every Node, other providers' too.
 	Nodes []*v1.Node
+	// Services are those of type LoadBalancer, where this installation reads any. Their load balancers must get in.
+	Services []RecordedService
 }
 
 // FirewallRule admits inbound traffic. One with no Sources admits nothing.
@@ -57,8 +68,11 @@ type NodeFirewallState struct {
 type NodeAttachment struct {
 	// Attached says that the firewall filters at least one of the instance's interfaces.
 	Attached bool
-	// Attach attaches it to those that have no firewall, and is nil if there are none. It never replaces another.
+	// Attach attaches it to those that have no firewall, and is nil if there are none.
+	// It replaces no other firewall but a NodePortGuard's.
 	Attach func(ctx context.Context) error
 	// Problems say why an interface is left out.
 	Problems []Problem
+	// Unknown is set if that is because a call failed, so that another try may do better.
+	Unknown bool
 }

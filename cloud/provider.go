@@ -36,7 +36,7 @@ type Cluster struct {
 	AllowUntagged bool
 	// PodRanges is the value of --cluster-cidr.
 	PodRanges []netip.Prefix
-	// Controllers names the controllers that will run.
+	// Controllers names the controllers that will run, less those that run only beside another.
 	Controllers []string
 	// Metrics takes the provider's metrics.
 	Metrics prometheus.Registerer
@@ -71,6 +71,10 @@ type Cloud struct {
 	PodNetwork PodNetwork
 
 	NodeFirewall NodeFirewall
+	// NodeFirewallObserver makes the firewall's trial prove inbound traffic too.
+	NodeFirewallObserver NodeFirewallObserver
+	// NodePortGuard closes the nodePorts of the Services that Restricts reports.
+	NodePortGuard NodePortGuard
 
 	// Examiner serves the doctor command.
 	Examiner Examiner

@@ -28,6 +28,9 @@ type Controller struct {
 	Summary string
 	// AskedBy makes the controller off by default. It returns the flag that asks for it, or "".
 	AskedBy func(settings Settings) string
+	// Beside names controllers with which this one runs even if nothing asks for it, unless it is turned off by name.
+	// It is then in Settings.Unasked, and must make do with the permissions of those that run.
+	Beside []string
 	// Supported reports whether the cloud has what the controller needs. If not,
 	// it is left out, unless it was asked for by name. Nil means always.
 	Supported func(opened *cloud.Cloud) bool
@@ -92,6 +95,8 @@ type Settings struct {
 	Provider string
 	// Install identifies this installation by its lease's namespace and name.
 	Install string
+	// Controllers names those that the flags choose, and Unasked those that run only beside one of them.
+	Controllers, Unasked []string
 	// Namespaces are the only ones to serve. Empty means all but ExcludedNamespaces.
 	Namespaces         []string
 	ExcludedNamespaces []string

@@ -105,7 +105,7 @@ func TestPlanSaysWhatTheControllerThenDoes(t *testing.T) {
 	output := i.run(1, "plan")
 	requireAll(t, output, "Node lost\n", "- DELETE the Node", "initialise it as "+fresh.ProviderID(), "Service default/added\n  + create NodeBalancer ccm-",
 		"~ update NodeBalancer "+strconv.Itoa(old.ID), "- DELETE port 8080", "algorithm has no effect: use default-algorithm", "enforce-source-ranges=false",
-		"3 to create", "2 to delete")
+		"+ create firewall mooring-guard-", "5 to create", "2 to delete")
 	var plan struct {
 		Objects []struct {
 			Object  string
@@ -113,7 +113,7 @@ func TestPlanSaysWhatTheControllerThenDoes(t *testing.T) {
 		}
 	}
 	require.NoError(t, json.Unmarshal([]byte(i.run(1, "plan", "-o", "json", "--disable-node-manager")), &plan))
-	require.Len(t, plan.Objects, 2)
+	require.Len(t, plan.Objects, 3, "the Services, and the guard of their nodePorts")
 	require.Equal(t, "Service default/added", plan.Objects[0].Object)
 	require.Equal(t, "create", plan.Objects[0].Changes[0].Action)
 

@@ -55,7 +55,7 @@ func TestChangeOfNodesCostsOneWriteForEachPort(t *testing.T) {
 func TestDriftIsRepairedUnlessPaused(t *testing.T) {
 	e := newEnv(t)
 	worker := e.AddWorker("worker")
-	e.Start("--nodebalancer-resync-period=1s")
+	e.Start("--nodebalancer-resync-period=1s", "--guard-node-ports=false")
 	web, guarded := e.AddService("web", h.Ports(80, 443)), e.AddService("guarded", h.SourceRanges(officeRange))
 	nb, firewalled := e.WaitBackends(web, worker.PrivateIPv4), e.WaitNodeBalancer(guarded)
 	port := func(number int) string { return fmt.Sprintf("/nodebalancers/%d/configs/%d", nb.ID, nb.Port(number).ID) }

@@ -5,9 +5,12 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 	h "github.com/mooring-ccm/mooring/e2e/internal/harness"
@@ -32,8 +35,9 @@ func TestNodeFirewallFromPlanToRest(t *testing.T) {
 	guide, err := os.ReadFile(suite.Path("docs/guides/node-firewall.md"))
 	require.NoError(t, err)
 	values := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(guide), -1)
-	require.Contains(t, renderChart(t, values[1][1]).Pod.Containers[0].Args, "--node-firewall-id=1234567")
-	in := e.InstallValues(values[0][1], "--set", "name=firewall,nodeFirewall.trialPeriod=200ms,extraArgs={--controllers=node-firewall}")
+	require.Contains(t, renderChart(t, values[0][1]).Pod.Containers[0].Args, "--guard-node-ports=false")
+	require.Contains(t, renderChart(t, values[2][1]).Pod.Containers[0].Args, "--node-firewall-id=1234567")
+	in := e.InstallValues(values[1][1], "--set", "name=firewall,nodeFirewall.trialPeriod=200ms,extraArgs={--controllers=node-firewall}")
 	const installation = "--installation=kube-system/firewall"
 
 	planned := inspector.run(1, "plan", installation)
@@ -58,7 +62,9 @@ func TestNodeFirewallFromPlanToRest(t *testing.T) {
 	for source, admitted := range map[string]bool{joined.PrivateIPv4: true, "198.51.100.9": true, "192.168.255.3": true, "203.0.113.7": false} {
 		require.Equal(t, admitted, firewall.Admits("TCP", source, 30080), source)
 	}
-	require.True(t, firewall.Admits("TCP", e.AddLinode("not-yet-a-node").PrivateIPv4, 6443))
+	neighbour := e.AddLinode("not-yet-a-node").PrivateIPv4
+	require.True(t, firewall.Admits("TCP", neighbour, 6443))
+	require.False(t, firewall.Admits("TCP", neighbour, 2379) || firewall.Admits("TCP", "192.168.255.3", 10250))
 	require.Equal(t, foreign, e.Node(foreign))
 	require.Zero(t, ccm.Metric("mooring_node_firewall_unattached_nodes"))
 	require.Regexp(t, fmt.Sprint("worker-2 .* ", firewall.Label), inspector.run(0, doctor...))
@@ -87,4 +93,96 @@ func TestOwnNodeFirewallIsAttachedAndNeverEdited(t *testing.T) {
 	for _, write := range e.Sim.Requests(anyWrite) {
 		require.Equal(t, "POST /networking/firewalls/{id}/devices", write.Operation)
 	}
+}
+
+func nodePortOpen(e *h.Env, worker h.Worker, source string, service *corev1.Service) bool {
+	firewall, _ := e.Sim.LinodeFirewall(worker.ID)
+	return firewall.Admits("TCP", source, int(e.Service(service).Spec.Ports[0].NodePort))
+}
+
+func hasGuard(e *h.Env) bool {
+	return slices.ContainsFunc(e.Sim.Firewalls(), func(f linodetest.Firewall) bool { return strings.HasPrefix(f.Label, "mooring-guard-") })
+}
+
+func TestRestrictedServiceCannotBeReachedAroundItsNodeBalancer(t *testing.T) {
+	e := newEnv(t)
+	worker := e.AddWorker("worker")
+	inspector := newInspector(t, e)
+	public, web := e.AddService("public"), e.AddService("web", h.SourceRanges(officeRange))
+	require.Regexp(t, `create firewall mooring-guard-\w+\n(?s:.*)add DROP TCP \d+ from 0.0.0.0/0(?s:.*)on Node worker`, inspector.run(1, "plan"))
+	require.Contains(t, inspector.run(1, "plan", "service", "web"), "drop the nodePorts of Service default/web")
+	require.Regexp(t, `NodePortsOpen(?s:.*)default/web.*Node worker`, inspector.run(1, "doctor"))
+
+	ccm := e.Start()
+	e.WaitCondition(web, h.Guarded, true)
+	require.False(t, nodePortOpen(e, worker, strangerIP, web))
+	require.True(t, nodePortOpen(e, worker, "192.168.255.3", web) && nodePortOpen(e, worker, strangerIP, public))
+
+	linode := e.AddLinode("own")
+	own := e.Sim.MustDo("POST", "/networking/firewalls", map[string]any{
+		"label": "own", "rules": map[string]any{"inbound_policy": "ACCEPT", "outbound_policy": "ACCEPT"}, "devices": map[string]any{"linodes": []int{linode.ID}},
+	}).ID()
+	joined := e.Join(linode)
+	e.WaitCondition(web, h.Guarded, false, "Node own", fmt.Sprint("Firewall ", own), "Fix:")
+	e.WaitWarning(web, "NodePortsOpen", "Node own")
+	e.WaitBackends(public, worker.PrivateIPv4, joined.PrivateIPv4)
+	e.WaitBackends(web, worker.PrivateIPv4, joined.PrivateIPv4)
+	require.Regexp(t, `NodePortsOpen(?s:.*)Node own`, inspector.run(1, "doctor", "service", "web"))
+
+	// The next leader has only the lease to tell it that there is a guard.
+	require.Zero(t, ccm.Stop())
+	e.Kubectl("patch", "service", "web", "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
+	e.DeleteService(web)
+	ccm.StartAnother()
+	e.Until("the guard is deleted", func() bool { return !hasGuard(e) })
+	e.Until("the lease forgets it", func() bool { return len(leaseOf(e).Annotations) == 0 })
+	require.Nil(t, meta.FindStatusCondition(e.Service(public).Status.Conditions, h.Guarded))
+	require.Empty(t, e.Audit().On("namespaces"))
+}
+
+func TestOneGuardServesANamespaceScopedInstallationToo(t *testing.T) {
+	e := newEnv(t)
+	worker := e.AddWorker("worker")
+	web := e.AddService("web", h.InNamespace("shop"), h.SourceRanges(officeRange))
+	e.Install("namespace=shop", "watchNamespaces={shop}").Start()
+	e.WaitCondition(web, h.Guarded, false, "Node worker", "--watch-namespaces")
+	require.False(t, hasGuard(e))
+
+	e.Install("excludeNamespaces={shop}", "controllers.node.enabled=false", "controllers.nodeLifecycle.enabled=false").Start()
+	e.Until("the port is closed", func() bool { return !nodePortOpen(e, worker, strangerIP, web) })
+	e.AddWorker("joined")
+	e.WaitCondition(web, h.Guarded, true)
+
+	e.UpdateService(web, h.SourceRanges())
+	e.Until("the guard and the condition go", func() bool {
+		return !hasGuard(e) && meta.FindStatusCondition(e.Service(web).Status.Conditions, h.Guarded) == nil
+	})
+}
+
+func TestGuardGivesWayToTheFullFirewallAndComesBack(t *testing.T) {
+	e := newEnv(t)
+	worker := e.AddWorker("worker")
+	inspector := newInspector(t, e)
+	web := e.AddService("web", h.SourceRanges(officeRange))
+	ccm := e.Start()
+	e.WaitCondition(web, h.Guarded, true)
+	require.Zero(t, ccm.Stop())
+
+	ccm = e.Install("controllers.nodeFirewall.enabled=true", "nodeFirewall.controlPlaneSources=none", "nodeFirewall.sshSources=none").Start()
+	e.Until("the guard has gone", func() bool { return !hasGuard(e) })
+	require.False(t, nodePortOpen(e, worker, strangerIP, web))
+	full, _ := e.Sim.LinodeFirewall(worker.ID)
+	require.Zero(t, ccm.Stop())
+
+	e.Install().Start()
+	e.WaitWarning(theLease, "NodeFirewallAbandoned", full.Label, "next Node")
+	joined := e.AddWorker("joined")
+	e.WaitWarning(joined.Node, "NodeFirewallAbandoned", "Node joined", fmt.Sprint("firewalls delete ", full.ID))
+	e.Until("the new Node is guarded", func() bool { return !nodePortOpen(e, joined, strangerIP, web) })
+	e.WaitBackends(web, worker.PrivateIPv4, joined.PrivateIPv4)
+	require.Regexp(t, `NodeFirewallAbandoned(?s:.*)`+full.Label, inspector.run(1, "doctor"))
+
+	e.Sim.MustDo("DELETE", fmt.Sprint("/networking/firewalls/", full.ID), nil)
+	e.AddWorker("another")
+	e.Until("the first Node is guarded again", func() bool { return !nodePortOpen(e, worker, strangerIP, web) })
 }

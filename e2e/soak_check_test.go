@@ -53,7 +53,9 @@ func (s *soak) check() error {
 		return err
 	}
 	services, balancers := s.services(), s.Sim.NodeBalancers()
-	firewalls := slices.DeleteFunc(s.Sim.Firewalls(), func(f linodetest.Firewall) bool { return f.ID == s.defaultFirewall })
+	firewalls := slices.DeleteFunc(s.Sim.Firewalls(), func(f linodetest.Firewall) bool {
+		return f.ID == s.defaultFirewall || strings.HasPrefix(f.Label, "mooring-guard-")
+	})
 	for _, service := range services {
 		tag := "mooring:" + string(service.UID)
 		tagged := func(b linodetest.NodeBalancer) bool { return slices.Contains(b.Tags, tag) }

@@ -21,7 +21,7 @@ func TestSourceRangesAreEnforcedOrTheServiceIsNotExposed(t *testing.T) {
 	own := e.Sim.MustDo("POST", "/networking/firewalls", `{"label": "own", "rules": {"inbound_policy": "DROP", "outbound_policy": "ACCEPT"}}`).ID()
 	before := e.Sim.Firewalls()
 	e.Sim.SetQuirks(linodetest.Quirks{FirewallLimit: 1})
-	e.Start()
+	e.Start("--guard-node-ports=false") // so that every firewall here is a NodeBalancer's
 
 	web := e.AddService("web", h.SourceRanges(officeRange))
 	e.WaitWarning(web, "APIRejected", "firewall", "limit")

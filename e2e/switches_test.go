@@ -55,7 +55,7 @@ func TestSwitchesChooseControllers(t *testing.T) {
 			if !node && !lifecycle {
 				assert.Empty(t, e.Audit().On("nodes").Writes())
 			}
-			ccm.WaitLog("Starting", `controllers="`+tc.runs+`"`)
+			ccm.WaitLog("Starting", `controllers="`+tc.runs+map[bool]string{true: ",node-firewall"}[node || service]+`"`)
 		})
 	}
 }

@@ -40,7 +40,7 @@ func TestTakeoverFromLinodesControllerChangesNoTraffic(t *testing.T) {
 	before, rules := e.Sim.NodeBalancers(), e.Sim.Firewalls()[0].Rules
 	services := []*corev1.Service{e.Service(web), e.Service(proxied)}
 
-	ccm := e.Start()
+	ccm := e.Start("--guard-node-ports=false") // so that every write is one to a NodeBalancer or its firewall
 
 	for i, service := range services {
 		e.WaitCondition(service, h.InSync, true)
@@ -58,6 +58,7 @@ func TestTakeoverFromLinodesControllerChangesNoTraffic(t *testing.T) {
 	assert.Equal(t, rules, e.Sim.Firewalls()[0].Rules)
 	assert.Equal(t, map[string]int{"PUT /nodebalancers/{id}": 2, "PUT /networking/firewalls/{id}": 1}, e.Sim.CountByOperation(anyWrite), "only tags")
 	e.WaitWarning(proxied, "SourceRangesNotEnforced", "enforce-source-ranges is false")
+	e.WaitCondition(services[0], h.Guarded, false, "--guard-node-ports=false")
 
 	e.Sim.ResetLog()
 	patches := len(e.Audit().On("services").Writes())

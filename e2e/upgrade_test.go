@@ -173,7 +173,7 @@ func TestUpgradeFromEachReleaseRecreatesNothing(t *testing.T) {
 
 		e.Sim.ResetLog()
 		e.Binary = today
-		ccm.StartAnother("--nodebalancer-resync-period=1s")
+		current := ccm.StartAnother("--nodebalancer-resync-period=1s", "--guard-node-ports=false")
 		u.waitReadTwice(balancers)
 		u.checkOnlyMarked(balancers)
 		assert.Equal(t, firewalls, e.Sim.Firewalls())
@@ -192,6 +192,11 @@ func TestUpgradeFromEachReleaseRecreatesNothing(t *testing.T) {
 		}
 
 		u.checkWhatWasStoredStillActs(release)
+
+		// The guard is the one thing that an upgrade adds, and the release's roles are enough for it.
+		require.Zero(t, current.Stop())
+		ccm.StartAnother()
+		u.WaitCondition(u.AddService("restricted", h.SourceRanges(officeRange)), h.Guarded, true)
 	})
 }
 

@@ -52,7 +52,7 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 	catalog := instance.NewCatalog(client, env.instanceTTL, p.flags.tag())
 	network := vpc.NewNetwork(client, selection, env.instanceTTL)
 	manager := nodebalancer.NewManager(balancers, client, backend.Validator{Catalog: catalog, Network: network})
-	firewalls := nodefirewall.New(nodefirewall.Config{PodRanges: cluster.PodRanges, IPv6Backends: p.flags.ipv6Backends}, client, catalog, network)
+	firewalls := nodefirewall.New(nodefirewall.Config{PodRanges: cluster.PodRanges, Defaults: balancers.Defaults}, client, catalog, network)
 	instances := instance.Instances{Catalog: catalog, Network: network, ExternalSubnet: env.externalSubnet}
 	opened := &cloud.Cloud{
 		Instances:       instances,
@@ -67,6 +67,7 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 		NodeFirewall:    firewalls,
 		DriftPeriod:     p.flags.resyncPeriod,
 	}
+	opened.NodePortGuard, opened.NodeFirewallObserver = firewalls, firewalls
 	opened.PodNetwork = route.NewPods(route.PodConfig{
 		Cluster: cluster.PodRanges, BackendRanges: balancers.Defaults.BackendRanges, Routed: routed, TTL: env.instanceTTL,
 	}, catalog, network)

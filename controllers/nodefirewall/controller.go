@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 
@@ -22,24 +21,25 @@ import (
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/notice"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
-	"github.com/mooring-ccm/mooring/internal/address"
-	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
 const (
 	syncFailed = "NodeFirewallSyncFailed"
-	// debounce lets Nodes that join together share one write of the rules.
-	debounce = 300 * time.Millisecond
 	// workers is how many Nodes are attached at once.
 	workers = 8
 )
 
-// controller syncs on one goroutine.
+// controller syncs on one goroutine, so that the guard and the full firewall never compete for a Node.
 type controller struct {
-	env         controllers.Environment
-	options     *options
-	nodes       coreinformers.NodeInformer
-	board       *notice.Board
+	env      controllers.Environment
+	options  *options
+	nodes    coreinformers.NodeInformer
+	board    *notice.Board
+	services *services
+	// guard is nil where no Services are served.
+	guard *guard
+	// harmless holds the firewalls that Nodes are marked with, and that need no Warning while the full firewall is off.
+	harmless    map[string]bool
 	unprotected prometheus.Gauge
 	// request lacks the Nodes, and the cluster's identity until that has been read.
 	request cloud.NodeFirewallRequest
@@ -56,86 +56,25 @@ type syncState struct {
 	nodes []*v1.Node
 }
 
-func newController(env controllers.Environment, o *options) (*controller, error) {
-	request, err := o.request()
-	if err != nil {
-		return nil, err
-	}
-	c := &controller{
-		env: env, options: o, request: request, refusals: map[types.UID]int{},
-		nodes: env.Informers("").Core().V1().Nodes(), board: notice.NewBoard(env.Recorder),
+func newController(env controllers.Environment, o *options) (c *controller, err error) {
+	c = &controller{
+		env: env, options: o, refusals: map[types.UID]int{}, harmless: map[string]bool{},
+		nodes: env.Informers("").Core().V1().Nodes(), board: notice.NewBoard(env.Recorder), services: newServices(env),
 		unprotected: prometheus.NewGauge(prometheus.GaugeOpts{
 			Name: "mooring_node_firewall_unattached_nodes", Help: "How many of the provider's Nodes are not wholly behind the Nodes' firewall.",
 		}),
 	}
 	c.nodes.Informer()
-	return c, env.Cloud.NodeFirewall.Check(request)
-}
-
-func (c *controller) run(ctx context.Context) error {
-	changed := make(chan struct{}, 1)
-	signal := func(any) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
+	if len(c.services.informers) > 0 && env.Cloud.Restricts != nil {
+		c.guard = newGuard(c)
 	}
-	if _, err := c.nodes.Informer().AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(node any, initial bool) {
-			if !initial {
-				signal(node)
-			}
-		},
-		DeleteFunc: signal,
-		UpdateFunc: func(old, node any) {
-			if matters(old.(*v1.Node), node.(*v1.Node)) {
-				signal(node)
-			}
-		},
-	}); err != nil {
-		return err
+	if !o.full {
+		return c, nil
 	}
-	for retry := time.Second; ctx.Err() == nil; {
-		delay := c.options.resyncPeriod
-		if c.sync(ctx) {
-			retry = time.Second
-		} else {
-			delay, retry = min(retry, delay), min(2*retry, delay)
-		}
-		c.waitForWork(ctx, changed, time.After(delay))
+	if c.request, err = o.request(); err != nil {
+		return nil, err
 	}
-	return nil
-}
-
-// matters reports whether a change to a Node bears on the rules or the rollout.
-func matters(old, node *v1.Node) bool {
-	stage, _ := stageOf(node)
-	return old.UID != node.UID || old.Spec.ProviderID != node.Spec.ProviderID || readiness.Ready(old) != readiness.Ready(node) ||
-		!slices.Equal(old.Spec.PodCIDRs, node.Spec.PodCIDRs) || !slices.Equal(address.OfNode(old), address.OfNode(node)) ||
-		stage == "" && old.Annotations[annotation] != ""
-}
-
-// waitForWork watches the trial meanwhile, which makes no call to the cloud.
-func (c *controller) waitForWork(ctx context.Context, changed chan struct{}, due <-chan time.Time) {
-	for ticks := time.Tick(c.env.Upstream.NodeLifecycleController.NodeMonitorPeriod.Duration); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-due:
-			return
-		case <-ticks:
-			if c.observeTrial(ctx) {
-				return
-			}
-		case <-changed:
-			time.Sleep(debounce)
-			select {
-			case <-changed:
-			default:
-			}
-			return
-		}
-	}
+	return c, env.Cloud.NodeFirewall.Check(c.request)
 }
 
 // observe calls Ensure or Plan with the current Nodes.
@@ -149,14 +88,14 @@ func (c *controller) observe(ctx context.Context, call func(context.Context, clo
 		c.request.Cluster = string(namespace.UID)
 	}
 	request := c.request
-	request.Nodes = s.nodes
+	request.Nodes, request.Services = s.nodes, c.services.balanced()
 	var err error
 	s.NodeFirewallState, err = call(ctx, request)
 	return s, err
 }
 
-// sync writes the rules before any attachment, so that every Node is admitted by then. It returns false to be retried soon.
-func (c *controller) sync(ctx context.Context) (settled bool) {
+// sync writes the rules before any attachment, so that every Node is admitted by then. It returns false if a call failed.
+func (c *controller) sync(ctx context.Context) (succeeded bool) {
 	c.observeTrial(ctx)
 	rollBackErr := c.rollBack(ctx)
 	s, err := c.observe(ctx, c.env.Cloud.NodeFirewall.Ensure)
@@ -174,7 +113,13 @@ func (c *controller) sync(ctx context.Context) (settled bool) {
 		// The firewall may not have been filtering, so the time so far proves nothing.
 		c.trial = nil
 	}
-	return ctx.Err() != nil || c.report(s, errs)
+	if ctx.Err() != nil {
+		return true
+	}
+	c.report(s, errs)
+	// What lasts until an operator acts, such as another firewall on a Node, is no failure: it would slow every retry.
+	unknown := slices.ContainsFunc(s.nodes, func(node *v1.Node) bool { return s.Nodes[node.Name].Unknown || errs[node.Name] != nil })
+	return err == nil && !unknown
 }
 
 // advance takes the rollout as far as it may go, and returns what failed, by Node.
@@ -222,9 +167,9 @@ func (c *controller) attach(ctx context.Context, node *v1.Node, s *syncState) er
 
 // setStage writes the annotation, or removes it given no stage. It waits for the cache, from which the next sync decides.
 func (c *controller) setStage(ctx context.Context, node *v1.Node, stage, firewall string) error {
-	var value *string
+	annotations := map[string]*string{annotation: nil, keeperAnnotation: nil}
 	if stage != "" {
-		value = new(stage + " " + firewall)
+		annotations = map[string]*string{annotation: new(stage + " " + firewall), keeperAnnotation: &c.env.Install}
 	}
 	cached := func(context.Context) (bool, error) {
 		current, err := c.nodes.Lister().Get(node.Name)
@@ -237,7 +182,7 @@ func (c *controller) setStage(ctx context.Context, node *v1.Node, stage, firewal
 	if done, _ := cached(ctx); done {
 		return nil
 	}
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": node.UID, "annotations": map[string]*string{annotation: value}}})
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": node.UID, "annotations": annotations}})
 	if err == nil {
 		_, err = c.env.Client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
@@ -250,15 +195,18 @@ func (c *controller) setStage(ctx context.Context, node *v1.Node, stage, firewal
 	return nil
 }
 
-// report raises the Warnings, and returns whether nothing is wrong. errs has an entry for each Node that was worked on.
-func (c *controller) report(s *syncState, errs map[string]error) (settled bool) {
-	general := slices.Concat(s.Problems, s.Warnings)
-	if lease := notice.Lease(c.env); lease != nil {
-		c.board.Post(lease, general...)
-	} else if len(general) > 0 {
-		klog.Warning(general[0].Error())
+// warn sets the Warnings that concern no one object.
+func warn(env controllers.Environment, board *notice.Board, problems ...cloud.Problem) {
+	if lease := notice.Lease(env); lease != nil {
+		board.Post(lease, problems...)
+	} else if len(problems) > 0 {
+		klog.Warning(problems[0].Error())
 	}
-	settled = len(s.Problems) == 0
+}
+
+// report raises the Warnings. errs has an entry for each Node that was worked on.
+func (c *controller) report(s *syncState, errs map[string]error) {
+	warn(c.env, c.board, slices.Concat(s.Problems, s.Warnings)...)
 	unprotected := 0
 	for _, node := range s.nodes {
 		if !view.Owned(c.env.Provider)(node) {
@@ -270,7 +218,6 @@ func (c *controller) report(s *syncState, errs map[string]error) (settled bool) 
 		if err != nil {
 			problems = append(problems, cloud.AsProblem(err, syncFailed))
 		}
-		settled = settled && len(problems) == 0
 		stage, firewall := stageOf(node)
 		if stage == stageFailed && firewall == s.ID {
 			problems = append(problems, trialFailed(node, s.NodeFirewallState))
@@ -286,5 +233,4 @@ func (c *controller) report(s *syncState, errs map[string]error) (settled bool) 
 	if s.Nodes != nil {
 		c.unprotected.Set(float64(unprotected))
 	}
-	return settled
 }

@@ -33,6 +33,19 @@ type memoryFirewall struct {
 	refuses  string
 	disabled bool
 	reads    int
+	// taken has another firewall, and cutOff is not reached by its load balancer while it has this one.
+	taken, cutOff string
+	down          bool
+	guard         memoryGuard
+}
+
+func (f *memoryFirewall) CutOff(_ context.Context, node *v1.Node, _ []cloud.RecordedService) (cutOff bool, _ error) {
+	f.with(func() { cutOff = node.Name == f.cutOff && f.attached[node.Name] })
+	return cutOff, nil
+}
+
+func (f *memoryFirewall) Abandoned(_ context.Context, id string, _ []*v1.Node) (*cloud.Problem, error) {
+	return &cloud.Problem{Reason: "Abandoned", Cause: "firewall " + id}, nil
 }
 
 func (*memoryFirewall) Check(cloud.NodeFirewallRequest) error { return nil }
@@ -46,14 +59,18 @@ func (f *memoryFirewall) with(change func()) {
 func (f *memoryFirewall) Ensure(_ context.Context, request cloud.NodeFirewallRequest) (cloud.NodeFirewallState, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.reads++
+	if f.reads++; f.down {
+		return cloud.NodeFirewallState{}, errors.New("down")
+	}
 	state := cloud.NodeFirewallState{ID: request.ID, Name: "firewall one", Nodes: map[string]cloud.NodeAttachment{}}
 	if f.disabled {
 		state.Problems = []cloud.Problem{{Reason: "Disabled"}}
 	}
 	for _, node := range request.Nodes {
 		attachment := cloud.NodeAttachment{Attached: f.attached[node.Name]}
-		if !attachment.Attached {
+		if node.Name == f.taken {
+			attachment.Problems = []cloud.Problem{{Reason: "Conflict"}}
+		} else if !attachment.Attached {
 			attachment.Attach = func(context.Context) error {
 				if node.Name == f.refuses {
 					return errors.New("refused")
@@ -80,12 +97,15 @@ type cluster struct {
 	events     *record.FakeRecorder
 	controller *controller
 	noLeases   bool
+	args       []string
+	settings   controllers.Settings
 	stop       func()
 }
 
 func inCluster(t *testing.T, names []string, test func(*cluster)) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{T: t, client: fake.NewSimpleClientset(), firewall: &memoryFirewall{attached: map[string]bool{}}, events: record.NewFakeRecorder(1000), stop: func() {}}
+		c.args = []string{"--node-firewall-id=1"}
 		for _, name := range names {
 			c.join(name)
 		}
@@ -99,13 +119,21 @@ func (c *cluster) start() {
 	ctx, cancel := context.WithCancel(c.Context())
 	factory := informers.NewSharedInformerFactory(c.client, 0)
 	env := controllers.Environment{
-		Cloud: &cloud.Cloud{NodeFirewall: c.firewall}, Client: c.client, Recorder: c.events,
+		Cloud: &cloud.Cloud{
+			NodeFirewall: c.firewall, NodeFirewallObserver: c.firewall, NodePortGuard: c.firewall,
+			LoadBalancers: struct{ cloud.LoadBalancers }{},
+			Restricts: func(service *v1.Service, _ string) bool { return len(service.Spec.LoadBalancerSourceRanges) > 0 },
+		},
+		Settings: c.settings, Client: c.client, Recorder: c.events,
 		Informers: func(string) informers.SharedInformerFactory { return factory },
 		Denied:    func(resource, _ string) bool { return resource == "leases" && c.noLeases },
 	}
 	env.Provider, env.Upstream.NodeLifecycleController.NodeMonitorPeriod.Duration = "test", 5*time.Second
+	env.Install = install
+	o := parseFlags(c.T)
+	require.NoError(c, errors.Join(o.flags.Parse(c.args), o.check(env.Settings)))
 	var err error
-	c.controller, err = newController(env, parseFlags(c.T, "id=1"))
+	c.controller, err = newController(env, o)
 	require.NoError(c, err)
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())
@@ -292,5 +320,49 @@ func TestNodeThatCannotBeAttachedGivesUpItsTurn(t *testing.T) {
 		c.requireEvent("refused")
 		c.run(10*time.Minute, "w2")
 		c.requireAttached("w2", "w3")
+	})
+}
+
+func TestTrialFailsIfTheLoadBalancersLoseTheNode(t *testing.T) {
+	inCluster(t, []string{"w1", "w2"}, func(c *cluster) {
+		c.firewall.cutOff = "w1"
+		c.start()
+		c.run(time.Hour, "w1", "w2")
+		c.requireAttached()
+		c.requireEvent("NodeFirewallTrialFailed")
+	})
+}
+
+func TestLastingProblemOrLongOutageDoesNotSlowTheRetry(t *testing.T) {
+	for _, outage := range []time.Duration{10 * time.Second, time.Hour} {
+		inCluster(t, []string{"w1", "w2"}, func(c *cluster) {
+			c.firewall.taken = "w2"
+			c.start()
+			c.run(time.Hour, "w1")
+			c.firewall.with(func() { require.Less(t, c.firewall.reads, 20, "another firewall is no cause for retries") })
+			c.firewall.with(func() { c.firewall.down = true })
+			c.join("w3")
+			c.run(outage)
+			c.firewall.with(func() { c.firewall.down = false })
+			c.run(min(outage, longestRetry))
+			c.requireAttached("w1", "w3")
+		})
+	}
+}
+
+func TestFirewallThatWasTurnedOffIsReportedByItsOwnInstallation(t *testing.T) {
+	inCluster(t, []string{"w1"}, func(c *cluster) {
+		c.start()
+		c.run(oneTrial, "w1")
+		c.args, c.settings = nil, controllers.Settings{Controllers: []string{"node"}, Unasked: []string{name}}
+		c.start()
+		c.run(10 * time.Second)
+		c.requireEvent("Abandoned firewall 1")
+		c.requireAttached("w1")
+
+		c.edit("w1", func(node *v1.Node) { node.Annotations[keeperAnnotation] = "kube-system/another" })
+		c.start()
+		c.run(time.Hour)
+		require.Empty(t, c.events.Events)
 	})
 }

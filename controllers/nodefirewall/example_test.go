@@ -10,7 +10,7 @@ import (
 	"github.com/mooring-ccm/mooring/controllers/nodefirewall"
 )
 
-// A program lists the descriptor in manager.Program. It stays off until a flag asks for it.
+// A program lists the descriptor in manager.Program. It only guards nodePorts until a flag asks for the full firewall.
 func ExampleController() {
 	controller := nodefirewall.Controller()
 	flags := pflag.NewFlagSet("ccm", pflag.ContinueOnError)

@@ -1,8 +1,12 @@
-// Package nodefirewall puts the Nodes behind a firewall, starting with one Node so that a mistake cannot lock them all out.
+// Package nodefirewall keeps the firewall of the Nodes' instances.
+//
+// By default that is a guard, which drops only the nodePorts of restricted Services. On request it is a full firewall,
+// which starts with one Node so that a mistake cannot lock them all out.
 package nodefirewall
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,26 +20,37 @@ import (
 	"github.com/mooring-ccm/mooring/controllers/internal/upstream"
 )
 
+const (
+	name = "node-firewall"
+	// The controllers beside which this one runs. It uses their permissions, so it needs none of its own for the guard.
+	serviceController, nodeController = "service", "node"
+)
+
 type options struct {
-	enabled                   bool
+	enabled, guardNodePorts   bool
 	id                        string
 	rules                     ruleFlags
 	trialPeriod, resyncPeriod time.Duration
+	flags                     *pflag.FlagSet
+
+	// full and scoped are set by check. A command may narrow the namespaces later.
+	full, scoped bool
 }
 
 // Controller returns the descriptor of the Node firewall controller.
 func Controller() controllers.Controller {
 	o := &options{}
 	return controllers.Controller{
-		Name:    "node-firewall",
-		Summary: "attaches a firewall to each Node's instance",
+		Name:    name,
+		Summary: "guards the nodePorts of restricted Services, or puts the Nodes behind a full firewall",
 		AskedBy: func(controllers.Settings) string {
 			if o.enabled {
 				return "--enable-node-firewall"
 			}
 			return ""
 		},
-		Supported:   func(opened *cloud.Cloud) bool { return opened.NodeFirewall != nil },
+		Beside:      []string{serviceController, nodeController},
+		Supported:   o.supported,
 		AddFlags:    o.addFlags,
 		Check:       o.check,
 		Permissions: o.permissions,
@@ -44,9 +59,17 @@ func Controller() controllers.Controller {
 	}
 }
 
+// supported accepts a provider that restricts Services and has no guard, so that their conditions say so.
+func (o *options) supported(opened *cloud.Cloud) bool {
+	return opened.NodeFirewall != nil || !o.full && opened.Restricts != nil
+}
+
 func (o *options) addFlags(flags *pflag.FlagSet) {
+	o.flags = flags
+	flags.BoolVar(&o.guardNodePorts, "guard-node-ports", true,
+		"While a restricted Service exists, give each Node that has no firewall one that drops its nodePorts for outsiders.")
 	flags.BoolVar(&o.enabled, "enable-node-firewall", false,
-		"Attach a firewall to each Node's instance: the one that --node-firewall-id names, or else a managed one.")
+		"Attach a full firewall to each Node's instance: the one that --node-firewall-id names, or else a managed one.")
 	flags.StringVar(&o.id, "node-firewall-id", "", "The ID of your own firewall for the Nodes. Its rules are never changed.")
 	o.rules.add(flags)
 	flags.DurationVar(&o.trialPeriod, "node-firewall-trial-period", time.Minute,
@@ -54,7 +77,11 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.resyncPeriod, "node-firewall-resync-period", 5*time.Minute, "How often the Nodes' firewall is read to find and repair drift.")
 }
 
-func (o *options) check(controllers.Settings) error {
+func (o *options) check(settings controllers.Settings) error {
+	o.full, o.scoped = !slices.Contains(settings.Unasked, name), len(settings.Namespaces) > 0
+	if !o.full {
+		return nil
+	}
 	_, err := o.request()
 	if o.trialPeriod <= 0 || o.resyncPeriod <= 0 {
 		err = errors.Join(err, errors.New("--node-firewall-trial-period and --node-firewall-resync-period must be above 0"))
@@ -72,7 +99,10 @@ func (o *options) request() (request cloud.NodeFirewallRequest, err error) {
 	return request, err
 }
 
-func (o *options) permissions(controllers.Settings) []cloud.Permission {
+func (o *options) permissions(settings controllers.Settings) []cloud.Permission {
+	if slices.Contains(settings.Unasked, name) {
+		return nil
+	}
 	permissions := upstream.NodePermissions(
 		cloud.Permission{Resource: "nodes", Verbs: []string{"patch"}, Reason: "record on a Node how its trial of the firewall stands"},
 		cloud.Permission{
@@ -92,6 +122,9 @@ func (o *options) setup(env controllers.Environment) (controllers.Loop, error) {
 	c, err := newController(env, o)
 	if err != nil {
 		return nil, err
+	}
+	if !o.full {
+		return c.run, nil
 	}
 	return c.run, env.Metrics.Register(c.unprotected)
 }

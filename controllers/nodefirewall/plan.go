@@ -11,17 +11,37 @@ import (
 	"github.com/mooring-ccm/mooring/controllers"
 )
 
-// plan shows the whole rollout, not only its next step.
-func (o *options) plan(ctx context.Context, env controllers.Environment) ([]controllers.Planned, error) {
+const fullObject = "the Nodes' firewall"
+
+func (o *options) plan(ctx context.Context, env controllers.Environment) (plans []controllers.Planned, err error) {
 	c, err := newController(env, o)
 	if err != nil {
 		return nil, err
 	}
-	s, err := c.observe(ctx, env.Cloud.NodeFirewall.Plan)
+	onlyServices := env.Query.AllServices != nil || env.Query.Services != nil
+	switch {
+	case onlyServices:
+	case o.full:
+		plans, err = c.planRollout(ctx)
+	default:
+		var abandoned []cloud.Problem
+		if abandoned, err = c.abandoned(ctx); len(abandoned) > 0 {
+			plans = []controllers.Planned{{Object: fullObject, Result: cloud.Result{Warnings: abandoned}}}
+		}
+	}
+	if c.guard != nil {
+		plans = append(plans, c.guard.plan(ctx, onlyServices)...)
+	}
+	return plans, err
+}
+
+// planRollout shows the whole rollout, not only its next step.
+func (c *controller) planRollout(ctx context.Context) ([]controllers.Planned, error) {
+	s, err := c.observe(ctx, c.env.Cloud.NodeFirewall.Plan)
 	if err != nil {
 		return nil, err
 	}
-	plans := []controllers.Planned{{Object: "the Nodes' firewall", Result: cloud.Result{Changes: s.Changes, Problems: s.Problems, Warnings: s.Warnings}}}
+	plans := []controllers.Planned{{Object: fullObject, Result: cloud.Result{Changes: s.Changes, Problems: s.Problems, Warnings: s.Warnings}}}
 	r := decide(s.nodes, s.NodeFirewallState, nil)
 	for _, node := range s.nodes {
 		attachment, ours := s.Nodes[node.Name]
@@ -32,7 +52,7 @@ func (o *options) plan(ctx context.Context, env controllers.Environment) ([]cont
 		if slices.Contains(r.failed, node) {
 			planned.Problems = append(planned.Problems, trialFailed(node, s.NodeFirewallState))
 		} else if attachment.Attach != nil && len(s.Problems) == 0 {
-			planned.Changes = []cloud.Change{{Action: cloud.Create, Target: "the attachment of " + s.Name, Details: r.when(node, o)}}
+			planned.Changes = []cloud.Change{{Action: cloud.Create, Target: "the attachment of " + s.Name, Details: r.when(node, c.options)}}
 		}
 		plans = append(plans, planned)
 	}

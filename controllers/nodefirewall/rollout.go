@@ -16,6 +16,9 @@ import (
 // annotation holds a Node's stage and the firewall's ID, such as "trial 123". It is how a new leader knows where the rollout stands.
 const annotation = "mooring-ccm.github.io/node-firewall"
 
+// keeperAnnotation names the installation that wrote the stage, so that another does not take the firewall for abandoned.
+const keeperAnnotation = "mooring-ccm.github.io/node-firewall-by"
+
 const (
 	// stageTrial is written before the attachment, so that no crash leaves the first Node unwatched.
 	stageTrial = "trial"
@@ -91,7 +94,7 @@ func decide(nodes []*v1.Node, state cloud.NodeFirewallState, refusals map[types.
 func trialFailed(node *v1.Node, state cloud.NodeFirewallState) cloud.Problem {
 	return cloud.Problem{
 		Reason: "NodeFirewallTrialFailed",
-		Cause: fmt.Sprintf("Node %s, or a Node that depends on it, did not stay Ready behind %s. "+
+		Cause: fmt.Sprintf("Node %s, or a Node that depends on it, did not stay Ready behind %s, or its load balancers lost it. "+
 			"The firewall was detached from it, and no other Node is put on trial", node.Name, state.Name),
 		Fix: fmt.Sprintf("correct the rules, then run kubectl annotate node %s %s-", node.Name, annotation),
 	}

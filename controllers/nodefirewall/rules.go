@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,26 +18,33 @@ import (
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
-// The API server's port and etcd's.
-const defaultControlPlanePorts = "6443,2379-2380"
+// The API server's port.
+const defaultControlPlanePorts = "6443"
+
+// etcd's ports have sources of their own, since the API server's are often a whole region or everyone.
+const etcdClientPort, etcdPeerPort = 2379, 2380
 
 // ruleFlags are the operator's part of a managed firewall.
 type ruleFlags struct {
-	controlPlaneSources, sshSources, allow []string
-	controlPlanePorts                      string
+	controlPlaneSources, etcdSources, sshSources, allow []string
+	controlPlanePorts                                   string
 }
 
 func (f *ruleFlags) add(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.controlPlaneSources, "node-firewall-control-plane-sources", nil,
 		"The CIDRs that may reach the control plane through a managed firewall, or none. Include kubectl's users and Nodes that have yet to join.")
-	flags.StringVar(&f.controlPlanePorts, "node-firewall-control-plane-ports", defaultControlPlanePorts, "The control plane's TCP ports.")
+	flags.StringVar(&f.controlPlanePorts, "node-firewall-control-plane-ports", defaultControlPlanePorts,
+		"The control plane's TCP ports. etcd's are left out even if they are listed.")
+	flags.StringArrayVar(&f.etcdSources, "node-firewall-etcd-sources", nil,
+		"The CIDRs besides the Nodes that may reach etcd's ports 2379 and 2380 through a managed firewall.")
 	flags.StringArrayVar(&f.sshSources, "node-firewall-ssh-sources", nil, "The CIDRs that may reach port 22 through a managed firewall, or none.")
 	flags.StringArrayVar(&f.allow, "node-firewall-allow", nil,
 		`A further rule of a managed firewall, such as "tcp 80,443 from 0.0.0.0/0,::/0". Repeat the flag for each rule.`)
 }
 
 func (f *ruleFlags) given() bool {
-	return len(words.Split(f.controlPlaneSources...))+len(words.Split(f.sshSources...))+len(f.allow) > 0 || f.controlPlanePorts != defaultControlPlanePorts
+	sources := words.Split(slices.Concat(f.controlPlaneSources, f.etcdSources, f.sshSources)...)
+	return len(sources)+len(f.allow) > 0 || f.controlPlanePorts != defaultControlPlanePorts
 }
 
 var allowRule = regexp.MustCompile(`(?is)^\s*(tcp|udp)\s+(.+?)\s+from\s+(.*\S)\s*$`)
@@ -50,14 +58,24 @@ func (f *ruleFlags) parse() (controlPlane cloud.FirewallRule, rules []cloud.Fire
 	}
 	controlPlane = cloud.FirewallRule{Name: "control-plane", Protocol: v1.ProtocolTCP}
 	controlPlane.Ports, err = parsePorts(f.controlPlanePorts)
+	if controlPlane.Ports = withoutEtcd(controlPlane.Ports); err == nil && len(controlPlane.Ports) == 0 {
+		err = errors.New("names only etcd's ports: list the API server's, and use --node-firewall-etcd-sources for etcd")
+	}
 	check("control-plane-ports", err)
-	controlPlane.Sources, err = requiredSources(f.controlPlaneSources, "the control plane (kubectl, Nodes that have yet to join, and etcd members outside the cluster)")
+	controlPlane.Sources, err = requiredSources(f.controlPlaneSources, "the control plane (kubectl, and Nodes that have yet to join)")
 	check("control-plane-sources", err)
 
 	ssh := cloud.FirewallRule{Name: "ssh", Protocol: v1.ProtocolTCP, Ports: []string{"22"}}
 	ssh.Sources, err = requiredSources(f.sshSources, "SSH")
 	check("ssh-sources", err)
 	rules = append(rules, ssh)
+
+	if len(words.Split(f.etcdSources...)) > 0 {
+		etcd := cloud.FirewallRule{Name: "etcd", Protocol: v1.ProtocolTCP, Ports: []string{portSpan(etcdClientPort, etcdPeerPort)}}
+		etcd.Sources, err = requiredSources(f.etcdSources, "etcd")
+		check("etcd-sources", err)
+		rules = append(rules, etcd)
+	}
 
 	for i, text := range f.allow {
 		parts := allowRule.FindStringSubmatch(text)
@@ -103,23 +121,44 @@ func parseSources(entries []string) (sources []netip.Prefix, err error) {
 
 func parsePorts(text string) (ports []string, err error) {
 	for _, entry := range words.Split(text) {
-		from, to, isRange := strings.Cut(entry, "-")
-		if !isRange {
-			to = from
-		}
-		first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 16)
-		last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 16)
-		switch {
-		case cmp.Or(firstErr, lastErr) != nil || first == 0 || first > last:
+		first, last, ok := parseSpan(entry)
+		if !ok {
 			return nil, fmt.Errorf("has %q, which is not a port from 1 to 65535 or a range such as 30000-32767", words.Clip(entry, 100))
-		case first == last:
-			ports = append(ports, fmt.Sprint(first))
-		default:
-			ports = append(ports, fmt.Sprintf("%d-%d", first, last))
 		}
+		ports = append(ports, portSpan(first, last))
 	}
 	if len(ports) == 0 {
 		return nil, errors.New("names no port")
 	}
 	return ports, nil
+}
+
+func parseSpan(entry string) (first, last uint64, ok bool) {
+	from, to, isRange := strings.Cut(entry, "-")
+	if !isRange {
+		to = from
+	}
+	first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 16)
+	last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 16)
+	return first, last, cmp.Or(firstErr, lastErr) == nil && first > 0 && first <= last
+}
+
+func portSpan(first, last uint64) string {
+	if first == last {
+		return fmt.Sprint(first)
+	}
+	return fmt.Sprintf("%d-%d", first, last)
+}
+
+func withoutEtcd(ports []string) (rest []string) {
+	for _, entry := range ports {
+		first, last, _ := parseSpan(entry)
+		if first < etcdClientPort {
+			rest = append(rest, portSpan(first, min(last, etcdClientPort-1)))
+		}
+		if last > etcdPeerPort {
+			rest = append(rest, portSpan(max(first, etcdPeerPort+1), last))
+		}
+	}
+	return rest
 }

@@ -22,8 +22,15 @@ func parseFlags(t *testing.T, args ...string) *options {
 func TestRulesAreReadAsPeopleTypeThem(t *testing.T) {
 	request, err := parseFlags(t, "control-plane-sources= 192.0.2.7, 2001:DB8::/32,\n", "ssh-sources=None ", "allow= UDP 53, 8000 - 8010,9-9  From 10.0.0.0/8 ,::/0\n").request()
 	require.NoError(t, err)
-	require.Equal(t, "{control-plane TCP [6443 2379-2380] [192.0.2.7/32 2001:db8::/32]}", fmt.Sprint(request.ControlPlane))
+	require.Equal(t, "{control-plane TCP [6443] [192.0.2.7/32 2001:db8::/32]}", fmt.Sprint(request.ControlPlane))
 	require.Equal(t, "[{ssh TCP [22] []} {allow1 UDP [53 8000-8010 9] [10.0.0.0/8 ::/0]}]", fmt.Sprint(request.Rules))
+}
+
+func TestEtcdHasItsOwnSources(t *testing.T) {
+	request, err := parseFlags(t, "control-plane-sources=0.0.0.0/0", "ssh-sources=none", "control-plane-ports=6443,2379,2000-2999", "etcd-sources=192.0.2.7").request()
+	require.NoError(t, err)
+	require.Equal(t, []string{"6443", "2000-2378", "2381-2999"}, request.ControlPlane.Ports)
+	require.Equal(t, "{etcd TCP [2379-2380] [192.0.2.7/32]}", fmt.Sprint(request.Rules[1]))
 }
 
 func TestBadFlagsAreRefused(t *testing.T) {
@@ -34,6 +41,7 @@ func TestBadFlagsAreRefused(t *testing.T) {
 		`"none", which is not an address`: {controlPlane, "ssh-sources=none,10.0.0.0/8"},
 		"leaves the firewall's rules":     {"id=1", ssh},
 		"names no port":                   {controlPlane, ssh, "control-plane-ports="},
+		"names only etcd's ports":         {controlPlane, ssh, "control-plane-ports=2379-2380"},
 		"write it as":                     {controlPlane, ssh, "allow=sctp 1 from ::/0"},
 		`"9-1", which is not a port`:      {controlPlane, ssh, "allow=tcp 9-1 from ::/0"},
 		`"65536", which is not a port`:    {controlPlane, ssh, "allow=tcp 65536 from ::/0"},

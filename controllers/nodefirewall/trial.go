@@ -27,6 +27,7 @@ const (
 //
 // A Ready condition proves nothing alone: it outlasts a silent kubelet, for ever if the control plane is
 // cut off too. So after the trial period each heartbeat is noted, and must then advance. No two clocks are compared.
+// Heartbeats are outbound, so at the end the load balancers are asked whether they still get in.
 type trial struct {
 	node     types.UID
 	firewall string
@@ -35,6 +36,8 @@ type trial struct {
 	watched []*v1.Node
 	noted   map[types.UID]time.Time
 	verdict verdict
+	// cutOffBefore is set if a load balancer did not reach the Node even without the firewall.
+	cutOffBefore bool
 }
 
 // newTrial returns nil for a control-plane Node while the cluster has other Nodes and none of them is Ready.
@@ -85,9 +88,30 @@ func (c *controller) observeTrial(ctx context.Context) bool {
 		}
 	}
 	if alive == len(t.watched) {
-		t.verdict = passed
+		t.verdict = c.inboundVerdict(ctx, t)
 	}
-	return t.verdict == passed
+	return t.verdict != pending
+}
+
+func (c *controller) inboundVerdict(ctx context.Context, t *trial) verdict {
+	if t.cutOffBefore {
+		return passed
+	}
+	switch cutOff, err := c.cutOff(ctx, t.watched[0]); {
+	case err != nil:
+		klog.ErrorS(err, "Could not learn whether load balancers reach the Node", "node", t.watched[0].Name)
+		return pending
+	case cutOff:
+		return failed
+	}
+	return passed
+}
+
+func (c *controller) cutOff(ctx context.Context, node *v1.Node) (bool, error) {
+	if observer := c.env.Cloud.NodeFirewallObserver; observer != nil {
+		return observer.CutOff(ctx, node, c.services.balanced())
+	}
+	return false, nil
 }
 
 // heartbeat returns when the kubelet last reached the API server, by its own clock.
@@ -130,8 +154,11 @@ func (c *controller) rollBack(ctx context.Context) error {
 // runTrial attaches the firewall to the Node if need be, and starts to watch it.
 func (c *controller) runTrial(ctx context.Context, node *v1.Node, s *syncState) error {
 	attachment := s.Nodes[node.Name]
+	var cutOffBefore bool
 	if attachment.Attach != nil {
 		c.trial = nil
+		// If this is unknown, the firewall gets the blame, which is the safe side.
+		cutOffBefore, _ = c.cutOff(ctx, node)
 		if err := c.setStage(ctx, node, stageTrial, s.ID); err != nil {
 			return err
 		}
@@ -142,6 +169,7 @@ func (c *controller) runTrial(ctx context.Context, node *v1.Node, s *syncState) 
 	c.refusedSince = time.Time{}
 	if !c.trial.concerns(node, s.ID) {
 		if c.trial = newTrial(node, s.ID, s.nodes); c.trial != nil {
+			c.trial.cutOffBefore = cutOffBefore
 			c.env.Recorder.Eventf(node, v1.EventTypeNormal, "NodeFirewallTrial",
 				"The rollout of %s goes on once this Node has stayed Ready for %s and its kubelet has reported again", s.Name, c.options.trialPeriod)
 		}

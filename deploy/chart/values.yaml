@@ -72,7 +72,7 @@ controllers:
     # Give each Node its pod ranges.
     enabled: # the value of enableNodeIPAM
   nodeFirewall:
-    # Put the Nodes behind a firewall. See nodeFirewall.
+    # Put the Nodes behind a full firewall. See nodeFirewall.
     enabled: # false
 
 # How backends stop getting new connections before their Nodes or pods go.
@@ -170,14 +170,18 @@ disableIPv6NodeCIDRAllocation: false
 
 ## The Nodes' firewall
 
-# It needs controllers.nodeFirewall.enabled. Give either id, or both lists of sources.
+# While a restricted Service exists, give each Linode that has no firewall one that drops its nodePorts for outsiders.
+guardNodePorts: true
+# The full firewall. It needs controllers.nodeFirewall.enabled. Give either id, or both lists of sources.
 nodeFirewall:
   # Your own firewall, whose rules are left alone. Without it the controller manages one.
   id: ""
   # The CIDRs that may reach the control plane, or none. Include kubectl's users and Nodes that have yet to join.
   controlPlaneSources: []
-  # The control plane's TCP ports.
-  controlPlanePorts: [] # 6443 and 2379-2380
+  # The control plane's TCP ports, other than etcd's.
+  controlPlanePorts: [] # 6443
+  # The CIDRs besides the Nodes that may reach etcd's ports 2379 and 2380.
+  etcdSources: []
   # The CIDRs that may reach port 22, or none.
   sshSources: []
   # Further rules, such as "tcp 80,443 from 0.0.0.0/0,::/0".

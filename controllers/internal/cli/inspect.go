@@ -85,7 +85,7 @@ func (i *inspection) narrow(ctx context.Context) error {
 	if i.whole() {
 		return nil
 	}
-	i.chosen = slices.DeleteFunc(i.chosen, func(c controllers.Controller) bool { return readsServices(c, i.env.Settings) == (i.node != nil) })
+	i.chosen = slices.DeleteFunc(i.chosen, func(c controllers.Controller) bool { return !i.bearsOnTarget(c) })
 	if i.node != nil {
 		i.env.Query.Node = i.node.Name
 		return nil
@@ -111,6 +111,14 @@ func (i *inspection) narrow(ctx context.Context) error {
 	i.env.Query.AllServices = i.listOnce(ctx, i.env.Namespaces)
 	i.env.Namespaces, i.env.ExcludedNamespaces = served, nil
 	return nil
+}
+
+func (i *inspection) bearsOnTarget(c controllers.Controller) bool {
+	if i.node != nil {
+		return !readsServices(c, i.env.Settings) && !slices.Contains(i.env.Unasked, c.Name)
+	}
+	besideService := slices.Contains(c.Beside, "service") && slices.Contains(i.env.Controllers, "service")
+	return readsServices(c, i.env.Settings) || besideService
 }
 
 // listOnce is for the rare plan that must know whether another Service uses a load balancer.

@@ -32,7 +32,7 @@ func (o *Options) open(
 		ConfigFile:    shared.CloudProvider.CloudConfigFile,
 		AllowUntagged: shared.AllowUntaggedCloud,
 		PodRanges:     settings.PodRanges,
-		Controllers:   Names(chosen.controllers()),
+		Controllers:   settings.Controllers,
 		Metrics:       metrics,
 		Leading:       leading,
 	})
@@ -55,6 +55,9 @@ func (o *Options) Resolve() (controllers.Settings, []controllers.Controller, err
 func (o *Options) resolve() (controllers.Settings, choices, error) {
 	settings, settingsErr := o.settings()
 	chosen, choiceErr := o.switches.choose(o.Program.Controllers, o.Upstream.Generic.Controllers, settings)
+	unasked := o.switches.beside(o.Program.Controllers, o.Upstream.Generic.Controllers, Names(chosen.controllers()))
+	settings.Controllers, settings.Unasked = Names(chosen.controllers()), Names(unasked.controllers())
+	chosen = append(chosen, unasked...)
 	errs := []error{settingsErr, o.checkUpstream(), choiceErr}
 	for _, controller := range chosen {
 		if controller.Check != nil {

@@ -54,6 +54,19 @@ func (s *switches) choose(all []controllers.Controller, list []string, settings 
 	return chosen, errors.Join(errs...)
 }
 
+// beside returns the controllers that run only because one of the chosen does.
+func (s *switches) beside(all []controllers.Controller, list, chosen []string) (unasked choices) {
+	listed, _ := readList(all, list) // choose reports the errors.
+	isChosen := func(name string) bool { return slices.Contains(chosen, name) }
+	for _, controller := range all {
+		turnedOff := listed.off[controller.Name] != "" || *s.disabled[controller.Name]
+		if !turnedOff && !isChosen(controller.Name) && slices.ContainsFunc(controller.Beside, isChosen) {
+			unasked = append(unasked, choice{Controller: controller})
+		}
+	}
+	return unasked
+}
+
 // disabledBy returns the switch that turns a controller off, or "".
 func (s *switches) disabledBy(controller controllers.Controller, settings controllers.Settings) string {
 	switch {

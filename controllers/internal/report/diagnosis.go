@@ -130,6 +130,8 @@ func (d *Diagnosis) AddPlans(plans []controllers.Planned, services []*v1.Service
 				row.Address = cmp.Or(shown[0].IP, shown[0].Hostname)
 			}
 			d.addService(planned, row)
+		} else {
+			d.Findings.add(Warning, planned.Object, planned.Outages...)
 		}
 	}
 }

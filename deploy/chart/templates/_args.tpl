@@ -69,6 +69,7 @@
 {{- end }}
 
 {{- $args := list }}
+{{- if eq (include "ccm.text" $v.guardNodePorts) "false" }}{{ $_ := set $texts "guard-node-ports" "false" }}{{ end }}
 {{- if eq $s.switches.nodeFirewall "true" }}
   {{- $firewall := $v.nodeFirewall | default dict }}
   {{- $_ := set $switches "enable-node-firewall" true }}
@@ -76,6 +77,7 @@
   {{- $_ := set $texts "node-firewall-trial-period" $firewall.trialPeriod }}
   {{- $_ := set $lists "node-firewall-control-plane-sources" $firewall.controlPlaneSources }}
   {{- $_ := set $lists "node-firewall-control-plane-ports" $firewall.controlPlanePorts }}
+  {{- $_ := set $lists "node-firewall-etcd-sources" $firewall.etcdSources }}
   {{- $_ := set $lists "node-firewall-ssh-sources" $firewall.sshSources }}
   {{- range $firewall.allow }}{{ $args = append $args (print "--node-firewall-allow=" (trim .)) }}{{ end }}
 {{- end }}

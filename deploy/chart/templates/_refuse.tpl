@@ -23,8 +23,8 @@
     (and $s.scoped (or (eq $on.node "true") (eq $on.nodeLifecycle "true") $routes $ipam $firewall))
   "a managed Node firewall needs nodeFirewall.controlPlaneSources and nodeFirewall.sshSources: list who may get in, or say none"
     (and $firewall (not (get $f "node-firewall-id")) (not (and (get $f "node-firewall-control-plane-sources") (get $f "node-firewall-ssh-sources"))))
-  "nodeFirewall.id leaves the firewall's rules alone: drop it, or drop controlPlaneSources, sshSources and allow"
-    (and $firewall (get $f "node-firewall-id") (or (get $f "node-firewall-control-plane-sources") (get $f "node-firewall-ssh-sources") (get $f "node-firewall-allow")))
+  "nodeFirewall.id leaves the firewall's rules alone: drop it, or drop controlPlaneSources, etcdSources, sshSources and allow"
+    (and $firewall (get $f "node-firewall-id") (or (get $f "node-firewall-control-plane-sources") (get $f "node-firewall-etcd-sources") (get $f "node-firewall-ssh-sources") (get $f "node-firewall-allow")))
   "nodeFirewall is set, but its controller is not on: set controllers.nodeFirewall.enabled to true or false"
     (and (not $firewall) (not $on.nodeFirewall) (compact (values ($v.nodeFirewall | default dict))))
   "every controller is off: enable one under controllers"

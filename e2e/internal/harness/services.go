@@ -14,6 +14,7 @@ import (
 
 // The conditions that the binary keeps on a Service.
 const (
+	Guarded  = "NodePortsGuarded"
 	Claimed  = "LoadBalancerClaimed"
 	InSync   = "LoadBalancerInSync"
 	Recorded = "LoadBalancerRecorded"

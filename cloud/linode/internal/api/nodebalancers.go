@@ -18,6 +18,8 @@ type Summary struct {
 	Tags                                []string
 	Throttle                            int       `json:"client_conn_throttle"`
 	LKECluster                          *struct{} `json:"lke_cluster"`
+	// BackendIPv6Prefix is where it reaches IPv6 backends from, if the API shows that.
+	BackendIPv6Prefix string `json:"backend_ipv6_prefix"`
 	// Only v4beta shows these two, so their absence proves nothing.
 	Locks        []string
 	Connectivity linodego.NodeBalancerBackendConnectivity `json:"backend_connectivity"`

@@ -14,7 +14,7 @@ import (
 )
 
 // checkNodeFirewalls shows each Node's firewall. Having none is a finding only where the
-// Node firewall controller is on: elsewhere the Nodes may filter their own traffic.
+// full firewall was asked for: elsewhere the Nodes may filter their own traffic.
 func (e Examiner) checkNodeFirewalls(ctx context.Context, nodes []*v1.Node, found *cloud.Examination) {
 	if len(nodes) == 0 {
 		return

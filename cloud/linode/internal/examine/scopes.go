@@ -26,13 +26,14 @@ func needs(controllers []string, inVPC, usesFirewalls, restricted bool) []need {
 		"service": {
 			{"nodebalancers", readWrite, "manage NodeBalancers", false},
 			{"firewall", readWrite, "manage the firewalls that Services ask for", !usesFirewalls},
-			{"linodes", readOnly, "check backends", true},
+			{"linodes", readOnly, "check backends and guard nodePorts", true},
 			{"ips", readWrite, "release reserved addresses", true},
 			events,
 		},
 		"node-firewall": {
 			{"firewall", readWrite, "attach the Nodes' firewall", false},
 			{"linodes", readOnly, "read the Nodes' addresses and interfaces", false},
+			{"nodebalancers", readOnly, "admit NodeBalancers to IPv6 backends, and see in a trial that they get in", true},
 		},
 		"route": {{"linodes", readWrite, "route pod ranges to Linodes", false}},
 	}

@@ -51,7 +51,7 @@ func (a ACL) Rules(tcpPorts, udpPorts []int) linodego.FirewallRules {
 		Outbound: []linodego.FirewallRuleOutbound{}, OutboundPolicy: accept,
 	}
 	add := func(protocol linodego.NetworkProtocol, ports []int) {
-		for _, list := range portLists(ports) {
+		for _, list := range PortLists(ports) {
 			for sources := range slices.Chunk(a.Sources, MostRuleSources) {
 				rules.Inbound = append(rules.Inbound, linodego.FirewallRuleInbound{
 					Action: action, Protocol: protocol, Ports: list, Addresses: ByFamily(sources),
@@ -77,8 +77,8 @@ func ByFamily(sources []netip.Prefix) (addresses linodego.NetworkAddresses) {
 	return addresses
 }
 
-// portLists packs ports into as few lists as a rule's limit allows. A range counts as two ports.
-func portLists(ports []int) []string {
+// PortLists packs ports into as few lists as a rule's limit allows. A range counts as two ports.
+func PortLists(ports []int) []string {
 	ports = slices.Compact(slices.Sorted(slices.Values(ports)))
 	var lists, pieces []string
 	used := 0
@@ -141,7 +141,7 @@ func effects(rules linodego.FirewallRules) map[string]bool {
 }
 
 func normalPorts(list string) string {
-	return cmp.Or(strings.Join(portLists(portsOf(list)), ","), list)
+	return cmp.Or(strings.Join(PortLists(portsOf(list)), ","), list)
 }
 
 // portsOf returns nil for a list that is empty, which covers every port, or that cannot be read.
@@ -162,7 +162,7 @@ func portsOf(list string) (ports []int) {
 func split(rules linodego.FirewallRules, ports []int) (on, rest linodego.FirewallRules) {
 	on.InboundPolicy, rest.InboundPolicy = rules.InboundPolicy, rules.InboundPolicy
 	narrow := func(rule linodego.FirewallRuleInbound, to []int) (narrowed []linodego.FirewallRuleInbound) {
-		for _, rule.Ports = range portLists(to) {
+		for _, rule.Ports = range PortLists(to) {
 			narrowed = append(narrowed, rule)
 		}
 		return narrowed

@@ -27,7 +27,7 @@ func TestPortLists(t *testing.T) {
 		{append([]int{29, 31}, odd...), []string{oddList + ",29", "31"}},
 		{append([]int{29, 30, 31}, odd...), []string{oddList, "29-31"}},
 	} {
-		assert.Equal(t, tc.want, portLists(tc.ports))
+		assert.Equal(t, tc.want, PortLists(tc.ports))
 	}
 }
 

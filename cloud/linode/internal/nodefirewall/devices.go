@@ -84,12 +84,17 @@ func attachedLinodes(firewall *linodego.Firewall) (ids []int) {
 	return ids
 }
 
-// byDevice maps each device to its firewall.
+func isEnabled(firewall *linodego.Firewall) bool { return firewall.Status == linodego.FirewallEnabled }
+
+// byDevice maps each device to its firewall. Where it has disabled ones beside an enabled one, that counts.
 func byDevice(firewalls ...linodego.Firewall) map[device]*linodego.Firewall {
 	index := map[device]*linodego.Firewall{}
-	for _, firewall := range slices.DeleteFunc(firewalls, isDeleted) {
+	for _, firewall := range firewalls {
 		for _, entity := range firewall.Entities {
-			index[device{ID: entity.ID, Type: entity.Type}] = &firewall
+			d := device{ID: entity.ID, Type: entity.Type}
+			if !isDeleted(firewall) && (index[d] == nil || isEnabled(&firewall)) {
+				index[d] = &firewall
+			}
 		}
 	}
 	return index
@@ -100,7 +105,7 @@ func (m *Manager) attachments(ctx context.Context, firewall *linodego.Firewall, 
 	own, linodes := byDevice(*firewall), attachedLinodes(firewall)
 	others := sync.OnceValues(func() (map[device]*linodego.Firewall, error) {
 		all, err := m.client.Firewalls(ctx, nil)
-		return byDevice(slices.DeleteFunc(all, func(other linodego.Firewall) bool { return other.ID == firewall.ID })...), err
+		return byDevice(allBut(all, firewall.ID)...), err
 	})
 	var mu sync.Mutex
 	nodes := map[string]cloud.NodeAttachment{}
@@ -108,7 +113,7 @@ func (m *Manager) attachments(ctx context.Context, firewall *linodego.Firewall, 
 		of := members[i]
 		attachment := cloud.NodeAttachment{Attached: slices.Contains(linodes, of.id)}
 		devices, err := m.devicesOf(ctx, of)
-		var free []device
+		var free []slot
 		for _, d := range devices {
 			if own[d] != nil {
 				attachment.Attached = true
@@ -118,22 +123,35 @@ func (m *Manager) attachments(ctx context.Context, firewall *linodego.Firewall, 
 			if index, err = others(); err != nil {
 				break
 			}
-			if other := index[d]; other != nil {
+			if other := index[d]; other != nil && !isGuard(*other) {
 				attachment.Problems = append(attachment.Problems, conflict(of, d, other))
 			} else {
-				free = append(free, d)
+				free = append(free, slot{member: of, device: d, other: other})
 			}
 		}
 		if err != nil {
 			attachment.Problems = []cloud.Problem{cloudapi.Explain(err, "The firewall of Node %s is unknown", of.node.Name)}
+			attachment.Unknown = of.linode == nil || of.err == nil
 		} else if len(free) > 0 {
-			attachment.Attach = func(ctx context.Context) error { return m.attach(ctx, firewall.ID, of.id, free) }
+			attachment.Attach = func(ctx context.Context) error { return m.attach(ctx, firewall.ID, free) }
 		}
 		mu.Lock()
 		defer mu.Unlock()
 		nodes[of.node.Name] = attachment
 	})
 	return nodes
+}
+
+func allBut(firewalls []linodego.Firewall, id int) []linodego.Firewall {
+	return slices.DeleteFunc(slices.Clone(firewalls), func(other linodego.Firewall) bool { return other.ID == id })
+}
+
+// slot is one device of a member, which takes one enabled firewall.
+type slot struct {
+	member member
+	device device
+	// other is the firewall that it has besides the one in question, if any.
+	other *linodego.Firewall
 }
 
 func describe(d device, linode int) string {
@@ -151,10 +169,48 @@ func conflict(of member, d device, other *linodego.Firewall) cloud.Problem {
 	}
 }
 
-func (m *Manager) attach(ctx context.Context, firewall, linode int, devices []device) error {
+// attach puts the Nodes' firewall on devices that have none, or only a guard.
+func (m *Manager) attach(ctx context.Context, firewall int, slots []slot) error {
+	for _, s := range slots {
+		if err := m.replaceGuard(ctx, firewall, s); err != nil {
+			return cloudapi.Explain(err, "%s cannot be attached to firewall %d", describe(s.device, s.member.id), firewall)
+		}
+	}
+	return nil
+}
+
+// replaceGuard leaves the device open between two calls. The API's calls that swap firewalls need linodes:read_write.
+func (m *Manager) replaceGuard(ctx context.Context, firewall int, s slot) error {
+	if s.other == nil {
+		return m.client.AddFirewallDevice(ctx, firewall, s.device)
+	}
+	if err := m.detach(ctx, s.other.ID, s.is); err != nil {
+		return err
+	}
+	err := m.client.AddFirewallDevice(ctx, firewall, s.device)
+	if err != nil {
+		// If this fails too, the guard's next sync tries again and reports it.
+		_ = m.client.AddFirewallDevice(ctx, s.other.ID, s.device)
+	}
+	return err
+}
+
+func (s slot) is(entity linodego.FirewallDeviceEntity) bool {
+	return s.device == device{ID: entity.ID, Type: entity.Type}
+}
+
+// detach takes a firewall off the chosen entities. It succeeds if that is so already.
+func (m *Manager) detach(ctx context.Context, firewall int, chosen func(linodego.FirewallDeviceEntity) bool) error {
+	devices, err := m.client.FirewallDevices(ctx, firewall)
+	if err != nil {
+		return cloudapi.Deleted(err)
+	}
 	for _, d := range devices {
-		if err := m.client.AddFirewallDevice(ctx, firewall, d); err != nil {
-			return cloudapi.Explain(err, "%s cannot be attached to firewall %d", describe(d, linode), firewall)
+		if !chosen(d.Entity) {
+			continue
+		}
+		if err := cloudapi.Deleted(m.client.DetachFirewall(ctx, firewall, d.ID)); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -170,13 +226,8 @@ func (m *Manager) Detach(ctx context.Context, id string, node *v1.Node) error {
 	if err != nil {
 		return fmt.Errorf("%q is not the ID of a firewall", id)
 	}
-	devices, err := m.client.FirewallDevices(ctx, firewall)
-	for _, d := range devices {
-		if linodeOf(d.Entity) == linode && (err == nil || cloudapi.Is(err, cloudapi.NotFound)) {
-			err = m.client.DetachFirewall(ctx, firewall, d.ID)
-		}
-	}
-	if err != nil && !cloudapi.Is(err, cloudapi.NotFound) {
+	err = m.detach(ctx, firewall, func(entity linodego.FirewallDeviceEntity) bool { return linodeOf(entity) == linode })
+	if err != nil {
 		return cloudapi.Explain(err, "Firewall %d cannot be detached from Linode %d", firewall, linode)
 	}
 	return nil

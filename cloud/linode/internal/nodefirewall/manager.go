@@ -1,4 +1,5 @@
-// Package nodefirewall finds or manages the Cloud Firewall of the Nodes, and attaches it to their Linodes.
+// Package nodefirewall keeps the Cloud Firewall of the Nodes' Linodes: the full one, which admits only what it lists,
+// or the guard, which drops only the nodePorts of restricted Services.
 package nodefirewall
 
 import (
@@ -11,38 +12,55 @@ import (
 	"time"
 
 	"github.com/linode/linodego/v2"
-	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
-	"github.com/mooring-ccm/mooring/internal/address"
 	"github.com/mooring-ccm/mooring/internal/recent"
+	"github.com/mooring-ccm/mooring/internal/words"
 )
 
 // Config is what the provider's flags say.
 type Config struct {
-	PodRanges    []netip.Prefix
-	IPv6Backends bool
+	PodRanges []netip.Prefix
+	Defaults  spec.Defaults
 }
 
-// Manager implements cloud.NodeFirewall. Calls of Ensure and Plan must not overlap.
+// Manager implements cloud.NodeFirewall, NodePortGuard and NodeFirewallObserver. Their calls must not overlap.
 type Manager struct {
 	config  Config
 	client  *api.Client
 	catalog *instance.Catalog
 	network *vpc.Network
 
-	interfaces *recent.Map[boot, *cloudapi.Shared[[]device]]
+	interfaces  *recent.Map[boot, *cloudapi.Shared[[]device]]
+	coreRegions *cloudapi.Shared[[]string]
+	balancers   *cloudapi.Shared[[]api.Summary]
+	// unlisted holds a read for each NodeBalancer that is newer than the list.
+	unlisted *recent.Map[int, *cloudapi.Shared[api.Summary]]
+	// firstSeen has the time at which each Node and NodeBalancer came up, since when the VPC must have been read.
+	firstSeen *cloudapi.Misses
 	// managedID is the managed firewall as it was last found or created.
 	managedID int
+	guard     guardMemory
 }
 
 // New returns a Manager. It makes no call.
 func New(config Config, client *api.Client, catalog *instance.Catalog, network *vpc.Network) *Manager {
-	return &Manager{config: config, client: client, catalog: catalog, network: network, interfaces: recent.NewMap[boot, *cloudapi.Shared[[]device]](time.Hour)}
+	return &Manager{
+		config: config, client: client, catalog: catalog, network: network,
+		interfaces:  recent.NewMap[boot, *cloudapi.Shared[[]device]](time.Hour),
+		coreRegions: cloudapi.NewShared(client.Token, client.CoreRegions),
+		balancers: cloudapi.NewShared(client.Token, func(ctx context.Context) ([]api.Summary, error) {
+			listed, err := client.NodeBalancers(ctx, nil)
+			return listed.Items, err
+		}),
+		unlisted:  recent.NewMap[int, *cloudapi.Shared[api.Summary]](time.Hour),
+		firstSeen: cloudapi.NewMisses(),
+	}
 }
 
 // Check implements cloud.NodeFirewall.
@@ -53,14 +71,11 @@ func (m *Manager) Check(request cloud.NodeFirewallRequest) error {
 		}
 		return nil
 	}
-	_, err := desiredRules(request, m.config.PodRanges)
+	known := peers{cluster: m.config.PodRanges, balancers: []netip.Prefix{nodeBalancerRange()}}
+	_, err := desiredRules(request, admitted{peers: known, anyProtocol: true})
 	errs := []error{err}
 	for _, rule := range operatorRules(request) {
 		errs = append(errs, checkPorts(rule))
-	}
-	if m.config.IPv6Backends && !slices.ContainsFunc(request.Rules, admitsIPv6NodePorts) {
-		errs = append(errs, errors.New("the Nodes' firewall would drop the traffic of --enable-ipv6-for-nodebalancer-backends, whose source addresses "+
-			`the API does not show: admit them with --node-firewall-allow="tcp 30000-32767 from RANGE"`))
 	}
 	return errors.Join(errs...)
 }
@@ -118,22 +133,19 @@ func (m *Manager) syncManaged(ctx context.Context, request cloud.NodeFirewallReq
 	if err := checkNotCloned(firewall, members); err != nil {
 		return nil, state, err
 	}
-	ids := make([]int, len(members))
-	for i, of := range members {
-		ids[i] = of.id
-	}
-	subnets, err := m.network.PeerRanges(ctx, ids)
+	admit, err := m.admitted(ctx, request, members, firewall)
 	if err != nil {
-		return nil, state, cloudapi.Explain(err, "The VPC's subnets cannot be read, so the rules of the Nodes' firewall stay as they are")
+		return nil, state, err
 	}
-	rules, err := desiredRules(request, slices.Concat(subnets, m.config.PodRanges, nodeRanges(request.Nodes, members)))
+	rules, err := desiredRules(request, admit)
 	if err != nil {
 		state.Problems = []cloud.Problem{cloud.AsProblem(err, "")}
 		return firewall, state, nil
 	}
-	if len(subnets) == 0 && len(firewall.Entities) == 0 {
+	if !admit.inVPC && len(firewall.Entities) == 0 {
 		state.Warnings = joinWarning(request.ControlPlane, members)
 	}
+	state.Problems = unknownIPv6Sources(request, admit.peers)
 	change := cloud.Change{Action: cloud.Update, Target: "firewall " + firewall.Label, Details: diffRules(firewall.Rules, rules)}
 	if firewall.ID == 0 {
 		change.Action = cloud.Create
@@ -156,6 +168,25 @@ func (m *Manager) syncManaged(ctx context.Context, request cloud.NodeFirewallReq
 	return firewall, state, nil
 }
 
+// unknownIPv6Sources stops the rollout while it would cut off a NodeBalancer, unless the operator admits it.
+func unknownIPv6Sources(request cloud.NodeFirewallRequest, known peers) []cloud.Problem {
+	var names []string
+	for _, service := range request.Services {
+		if known.ipv6Unknown[service.UID] {
+			names = append(names, service.Namespace+"/"+service.Name)
+		}
+	}
+	if len(names) == 0 || slices.ContainsFunc(request.Rules, admitsIPv6NodePorts) {
+		return nil
+	}
+	return []cloud.Problem{{
+		Reason: "NodeFirewallWouldDropBackends",
+		Cause: "The API does not show from which addresses the NodeBalancer of Service " + words.Some(names) +
+			" reaches its IPv6 backends, so the Nodes' firewall does not admit it, and is attached to no more Nodes",
+		Fix: `admit them with --node-firewall-allow="tcp 30000-32767 from RANGE"`,
+	}}
+}
+
 // joinWarning is for a cluster outside a VPC, where nothing but the control plane's rule admits a Linode that is not yet a Node.
 func joinWarning(controlPlane cloud.FirewallRule, members []member) []cloud.Problem {
 	for _, of := range members {
@@ -174,55 +205,4 @@ func joinWarning(controlPlane cloud.FirewallRule, members []member) []cloud.Prob
 			"and its kubelet cannot register unless it reaches the API server through a NodeBalancer",
 		Fix: fmt.Sprintf("add the range that new Nodes connect from: %s for private addresses, or 0.0.0.0/0 for public ones", instance.PrivateRange()),
 	}}
-}
-
-// member is a Node that has a Linode's providerID.
-type member struct {
-	node *v1.Node
-	id   int
-	// linode is nil if the token does not show it. err says why it must not be changed.
-	linode *instance.Linode
-	err    error
-}
-
-// members fails on any error that may be temporary, since rules made without a Linode's addresses would cut it off.
-func (m *Manager) members(ctx context.Context, nodes []*v1.Node) ([]member, error) {
-	if _, err := m.catalog.Listing(ctx); err != nil {
-		return nil, err
-	}
-	var members []member
-	for _, node := range nodes {
-		id, err := instance.IDOf(node)
-		if err != nil {
-			continue
-		}
-		of := member{node: node, id: id}
-		switch of.linode, err = m.catalog.ByID(ctx, id); {
-		case cloudapi.Is(err, cloudapi.NotFound, cloudapi.Forbidden):
-			of.err = cloudapi.Explain(err, "Linode %d of Node %s cannot be read", id, node.Name)
-		case err != nil:
-			return nil, err
-		case !m.catalog.InFilter(of.linode):
-			of.err = m.catalog.OutsideFilter(id)
-		}
-		members = append(members, of)
-	}
-	return members, nil
-}
-
-// nodeRanges returns the addresses and pod ranges of all Nodes. A Node may report only some of its Linode's addresses.
-func nodeRanges(nodes []*v1.Node, members []member) (ranges []netip.Prefix) {
-	var addresses []netip.Addr
-	for _, node := range nodes {
-		addresses, ranges = append(addresses, address.OfNode(node)...), append(ranges, address.PodRanges(node)...)
-	}
-	for _, of := range members {
-		if of.linode != nil {
-			addresses = append(addresses, of.linode.Addresses()...)
-		}
-	}
-	for _, addr := range addresses {
-		ranges = append(ranges, netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen()))
-	}
-	return ranges
 }

@@ -19,11 +19,12 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
 
-const inOffice, outside = "192.0.2.7", "203.0.113.7"
+const inOffice, outsider = "192.0.2.7", "203.0.113.7"
 
 var anyWrite = linodetest.Match{Writes: true}
 
@@ -50,10 +51,10 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) restart() {
+func (f *fixture) restart(moreScopes ...string) {
 	base, err := url.Parse(f.sim.Start())
 	require.NoError(f, err)
-	token, err := cloudapi.FixedToken(f.sim.Owner().AddToken("linodes:read_only", "firewall:read_write"))
+	token, err := cloudapi.FixedToken(f.sim.Owner().AddToken(append(moreScopes, "linodes:read_only", "firewall:read_write")...))
 	require.NoError(f, err)
 	client, err := api.New(api.Config{URL: base, Version: "v4", Timeout: time.Minute, Token: token, Metrics: prometheus.NewRegistry()})
 	require.NoError(f, err)
@@ -121,15 +122,20 @@ func TestManagedFirewallAdmitsTheClusterAndDropsTheRest(t *testing.T) {
 	require.Equal(t, map[string]cloud.NodeAttachment{"legacy": {Attached: true}, "modern": {Attached: true}}, state.Nodes)
 	firewall, _ := f.sim.LinodeFirewall(modern.ID)
 	require.Len(t, firewall.Devices, 3, "the Linode, and the other's two interfaces")
-	for _, source := range []string{legacy.PublicIPv4, legacy.PrivateIPv4, legacy.IPv6, modern.PublicIPv4, "10.0.0.200", "10.244.1.9", "198.51.100.9", "192.168.255.14"} {
+	for _, source := range []string{legacy.PublicIPv4, legacy.PrivateIPv4, legacy.IPv6, modern.PublicIPv4, "10.0.0.200", "10.244.1.9", "198.51.100.9"} {
 		require.True(t, firewall.Admits("TCP", source, 30080) && firewall.Admits("UDP", source, 8472), source)
+		require.True(t, firewall.Admits("50", source, 0) && firewall.Admits("47", source, 0), "ESP and GRE from %s", source)
 	}
-	for _, source := range []string{outside, inOffice, stranger.PublicIPv4, stranger.PrivateIPv4, stranger.IPv6, "10.0.1.5"} {
+	for port, admitted := range map[int]bool{30080: true, 6443: true, 22: false, 2379: false, 10250: false} {
+		require.Equal(t, admitted, firewall.Admits("TCP", aNodeBalancer, port), port)
+	}
+	require.True(t, firewall.Admits("UDP", aNodeBalancer, 30053) && !firewall.Admits("UDP", aNodeBalancer, 8472))
+	for _, source := range []string{outsider, inOffice, stranger.PublicIPv4, stranger.PrivateIPv4, stranger.IPv6, "10.0.1.5"} {
 		require.False(t, firewall.Admits("TCP", source, 30080) || firewall.Admits("UDP", source, 30080), source)
 	}
 	require.True(t, firewall.Admits("TCP", inOffice, 22) && firewall.Admits("TCP", inOffice, 6443) && firewall.Admits("IPENCAP", legacy.PrivateIPv4, 0))
-	require.True(t, firewall.Admits("ICMP", outside, 0) && firewall.Admits("ICMP", "fe80::1", 0) && firewall.Admits("UDP", outside, 68))
-	require.False(t, firewall.Admits("TCP", outside, 22) || firewall.Admits("TCP", outside, 6443))
+	require.True(t, firewall.Admits("ICMP", outsider, 0) && firewall.Admits("ICMP", "fe80::1", 0) && firewall.Admits("UDP", outsider, 68))
+	require.False(t, firewall.Admits("TCP", outsider, 22) || firewall.Admits("TCP", outsider, 6443))
 
 	calls := f.sim.Count(linodetest.Match{})
 	require.Empty(t, f.ensure().Changes)
@@ -224,18 +230,19 @@ func TestOperatorsFirewallIsOnlyAttachedAndNoOtherIsReplaced(t *testing.T) {
 	}
 }
 
-// No two addresses or pod ranges are adjacent, so nothing merges.
+// No two addresses or pod ranges are adjacent, so nothing merges, and a distributed region needs a rule for each protocol.
 func TestFiveHundredNodesFitOrTheRefusalSaysWhy(t *testing.T) {
 	f := newFixture(t)
 	for i := range 500 {
 		high, low := i/100, 2*(i%100)
 		_, node := f.join(linodetest.Linode{
+			Region:     linodetest.DistributedRegion,
 			PublicIPv4: fmt.Sprintf("198.18.%d.%d", high, low), PrivateIPv4: fmt.Sprintf("192.168.%d.%d", 128+high, low), IPv6: fmt.Sprintf("2001:db8::%d:1", i),
 		})
 		node.Spec.PodCIDRs = []string{fmt.Sprintf("10.%d.%d.0/24", 192+high, low)}
 	}
 	state := f.ensure()
-	require.Contains(t, state.Problems[0].Error(), "needs 26 rules")
+	require.Contains(t, state.Problems[0].Error(), "needs 28 rules")
 	require.Contains(t, state.Problems[0].Fix, "--cluster-cidr")
 	require.Zero(t, f.sim.Count(anyWrite))
 
@@ -243,7 +250,7 @@ func TestFiveHundredNodesFitOrTheRefusalSaysWhy(t *testing.T) {
 	f.restart()
 	require.Empty(t, f.ensure().Problems)
 	firewall := f.sim.Firewalls()[0]
-	require.Len(t, firewall.Rules.Inbound, 20)
+	require.Len(t, firewall.Rules.Inbound, 22)
 	require.True(t, firewall.Admits("TCP", "198.18.4.198", 10250) && firewall.Admits("UDP", "2001:db8::499:1", 8472))
 	require.False(t, firewall.Admits("TCP", "198.18.4.197", 10250))
 
@@ -262,11 +269,97 @@ func TestCheckRefusesWhatCannotWork(t *testing.T) {
 		return f.Check(request)
 	}
 	nodePorts := cloud.FirewallRule{Protocol: v1.ProtocolTCP, Ports: []string{"30000-32767"}, Sources: []netip.Prefix{netip.MustParsePrefix("2001:db8::/32")}}
-	require.ErrorContains(t, with(slices.Repeat([]cloud.FirewallRule{nodePorts}, 20)...), "needs 26 rules")
+	require.ErrorContains(t, with(slices.Repeat([]cloud.FirewallRule{nodePorts}, 21)...), "needs 26 rules")
 	require.ErrorContains(t, with(cloud.FirewallRule{Ports: slices.Repeat(nodePorts.Ports, 8)}), "more than the 15")
+}
 
-	f.config.IPv6Backends = true
+func TestPodRangeNeverAdmitsTheRegionsPrivateAddresses(t *testing.T) {
+	f := newFixture(t)
+	f.config.PodRanges = prefixes("192.168.0.0/16")
 	f.restart()
-	require.ErrorContains(t, with(), "--enable-ipv6-for-nodebalancer-backends")
-	require.NoError(t, with(nodePorts))
+	linode, node := f.join(linodetest.Linode{Label: "worker", PrivateIPv4: linodetest.Auto})
+	node.Spec.PodCIDRs = []string{"192.168.200.0/24"}
+	f.attachAll()
+	for source, admitted := range map[string]bool{"192.168.7.7": true, linode.PrivateIPv4: true, "192.168.140.9": false, "192.168.200.9": false} {
+		require.Equal(t, admitted, f.admits(linode, "TCP", source, 10250), source)
+	}
+}
+
+func TestDistributedLinodeGetsRulesThatItsRegionTakes(t *testing.T) {
+	f := newFixture(t)
+	core, _ := f.join(linodetest.Linode{Label: "core"})
+	f.attachAll()
+	edge, _ := f.join(linodetest.Linode{Label: "edge", Region: linodetest.DistributedRegion})
+	require.True(t, f.attachAll().Nodes["edge"].Attached)
+	require.True(t, f.admits(edge, "UDP", core.PublicIPv4, 8472) && f.admits(edge, "IPENCAP", core.PublicIPv4, 0))
+}
+
+func TestNodeBalancersReachWhatTheyServeAndCheck(t *testing.T) {
+	f := newFixture(t)
+	f.restart("nodebalancers:read_only")
+	linode, _ := f.join(linodetest.Linode{Label: "worker"})
+	overIPv6, source := f.ipv6Service(linode, 30600)
+	dns := restrictedService(20080)
+	dns.Spec.Ports = append(dns.Spec.Ports, v1.ServicePort{Port: 53, Protocol: v1.ProtocolUDP, NodePort: 20053})
+	dns.Annotations = map[string]string{spec.Prefix + "check-type": "connection", spec.Prefix + "udp-check-port": "10256"}
+	f.request.Services = []cloud.RecordedService{overIPv6, dns}
+	require.Empty(t, f.attachAll().Problems)
+	require.True(t, f.admits(linode, "TCP", source, 30600))
+	require.False(t, f.admits(linode, "TCP", source, 22) || f.admits(linode, "TCP", outsideIPv6, 30600))
+	require.True(t, f.admits(linode, "TCP", aNodeBalancer, 20080) && f.admits(linode, "UDP", aNodeBalancer, 20053) && f.admits(linode, "TCP", aNodeBalancer, 10256))
+
+	f.sim.SetQuirks(linodetest.Quirks{NoBackendIPv6Prefix: true})
+	f.restart("nodebalancers:read_only")
+	require.Equal(t, "NodeFirewallWouldDropBackends", f.ensure().Problems[0].Reason)
+	f.request.Rules = append(f.request.Rules, cloud.FirewallRule{Name: "allow1", Protocol: v1.ProtocolTCP, Ports: []string{"30000-32767"}, Sources: prefixes("2001:db8::/32")})
+	require.Empty(t, f.ensure().Problems)
+}
+
+func TestLinodeWhoseNodeWasDeletedCanRegisterWhileItExists(t *testing.T) {
+	f := newFixture(t)
+	f.request.ControlPlane.Sources = nil
+	controlPlane, _ := f.join(linodetest.Linode{Label: "control-plane"})
+	attached, _ := f.join(linodetest.Linode{Label: "attached", PrivateIPv4: linodetest.Auto})
+	apart, _ := f.join(linodetest.Linode{Label: "apart"})
+	f.attachByHand(f.makeFirewall("own"), apart)
+	stranger := f.sim.AddLinode(linodetest.Linode{})
+	f.attachAll()
+
+	f.request.Nodes = f.request.Nodes[:1]
+	for range 2 {
+		f.restart()
+		f.ensure()
+		for _, source := range []string{attached.PublicIPv4, attached.PrivateIPv4, apart.PublicIPv4} {
+			require.True(t, f.admits(controlPlane, "TCP", source, 6443), source)
+			require.False(t, f.admits(controlPlane, "TCP", source, 2379), source)
+		}
+		require.False(t, f.admits(controlPlane, "TCP", stranger.PublicIPv4, 6443))
+	}
+	f.sim.DeleteLinode(apart.ID)
+	f.restart()
+	f.ensure()
+	require.False(t, f.admits(controlPlane, "TCP", apart.PublicIPv4, 6443))
+}
+
+func TestHealthChecksShowThatANodeIsCutOff(t *testing.T) {
+	f := newFixture(t)
+	f.restart("nodebalancers:read_only")
+	onTrial, node := f.join(linodetest.Linode{Label: "on-trial", PrivateIPv4: linodetest.Auto})
+	other, _ := f.join(linodetest.Linode{Label: "other", PrivateIPv4: linodetest.Auto})
+	web := restrictedService(30080)
+	web.Record = fmt.Sprintf(`{"nodebalancer": %d}`, f.sim.MustDo(http.MethodPost, "/nodebalancers", map[string]any{
+		"region": linodetest.Region, "configs": []map[string]any{{"port": 80, "check": "connection", "nodes": []map[string]any{
+			{"label": "on-trial", "address": onTrial.PrivateIPv4 + ":30080"}, {"label": "other", "address": other.PrivateIPv4 + ":30080"},
+		}}},
+	}).ID())
+	cutOff := func() bool {
+		cutOff, err := f.CutOff(t.Context(), node, []cloud.RecordedService{web})
+		require.NoError(t, err)
+		return cutOff
+	}
+	require.False(t, cutOff())
+	f.sim.SetBackendStatus(onTrial.PrivateIPv4, linodetest.Down)
+	require.True(t, cutOff())
+	f.sim.SetBackendStatus(other.PrivateIPv4, linodetest.Down)
+	require.False(t, cutOff(), "the Service itself is down")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/linode/linodego/v2"
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
@@ -17,42 +18,92 @@ import (
 
 const accept, drop = "ACCEPT", "DROP"
 
-// nodeBalancerRange is where NodeBalancers connect from to private IPv4 backends.
-func nodeBalancerRange() netip.Prefix { return netip.MustParsePrefix("192.168.255.0/24") }
+// The default range of nodePorts.
+const firstNodePort, lastNodePort = 30000, 32767
 
-// desiredRules admits everything from the cluster's own ranges, and what the operator asks for.
-// It returns a Problem if the API would refuse that many rules.
-func desiredRules(request cloud.NodeFirewallRequest, cluster []netip.Prefix) (linodego.FirewallRules, error) {
-	rules := linodego.FirewallRules{InboundPolicy: drop, Outbound: []linodego.FirewallRuleOutbound{}, OutboundPolicy: accept}
-	add := func(name string, protocol linodego.NetworkProtocol, ports string, sources []netip.Prefix) {
-		part := 0
-		for chunk := range slices.Chunk(address.Merge(sources), firewall.MostRuleSources) {
-			part++
-			rules.Inbound = append(rules.Inbound, linodego.FirewallRuleInbound{
-				Action: accept, Protocol: protocol, Ports: ports, Addresses: firewall.ByFamily(chunk), Label: fmt.Sprintf("%s-%d", name, part),
-				Description: "Managed by Mooring for the cluster's Nodes. Edits are undone.",
-			})
+// ruleList collects inbound rules.
+type ruleList []linodego.FirewallRuleInbound
+
+// add appends as many rules as the sources need. Empty ports are all of them.
+func (l *ruleList) add(action, name string, protocol linodego.NetworkProtocol, ports string, sources []netip.Prefix) {
+	for chunk := range slices.Chunk(address.Merge(sources), firewall.MostRuleSources) {
+		*l = append(*l, linodego.FirewallRuleInbound{
+			Action: action, Protocol: protocol, Ports: ports, Addresses: firewall.ByFamily(chunk),
+			Label:       fmt.Sprintf("%s-%d", name, len(*l)+1),
+			Description: "Managed by Mooring for the cluster's Nodes. Edits are undone.",
+		})
+	}
+}
+
+func (l ruleList) withPolicy(policy string) linodego.FirewallRules {
+	return linodego.FirewallRules{
+		Inbound: l, InboundPolicy: policy, Outbound: []linodego.FirewallRuleOutbound{}, OutboundPolicy: accept,
+	}
+}
+
+// The names of the rules whose sources are Nodes, or were.
+const clusterRule, formerRule = "cluster", "former-nodes"
+
+// addCluster admits everything from the cluster's own ranges.
+func (l *ruleList) addCluster(admit admitted) {
+	if admit.anyProtocol {
+		l.add(accept, clusterRule, linodego.AllNetworkProtocols, "", admit.cluster)
+		return
+	}
+	l.add(accept, clusterRule+"-tcp", linodego.TCP, "1-65535", admit.cluster)
+	l.add(accept, clusterRule+"-udp", linodego.UDP, "1-65535", admit.cluster)
+	// IP-in-IP, which Calico and kube-router use, runs only over IPv4.
+	l.add(accept, clusterRule+"-ipip", linodego.IPENCAP, "", onlyIPv4(admit.cluster))
+}
+
+// addBalancers admits NodeBalancers only to the ports that they serve or check, since every customer's share one range.
+func (l *ruleList) addBalancers(request cloud.NodeFirewallRequest, admit admitted) {
+	for _, protocol := range []v1.Protocol{v1.ProtocolTCP, v1.ProtocolUDP} {
+		var numbers []int
+		for number := firstNodePort; number <= lastNodePort; number++ {
+			numbers = append(numbers, number)
+		}
+		if protocol == v1.ProtocolTCP {
+			numbers = append(numbers, portNumbers(request.ControlPlane.Ports)...)
+		}
+		for _, port := range admit.backendPorts {
+			if port.Protocol == protocol && !admitsBalancers(request.Rules, port) {
+				numbers = append(numbers, port.Number)
+			}
+		}
+		for _, ports := range firewall.PortLists(numbers) {
+			l.add(accept, "nodebalancers", linodego.NetworkProtocol(protocol), ports, admit.balancers)
 		}
 	}
+}
+
+// admitsBalancers reports whether one of the operator's rules opens a port to the NodeBalancers' range.
+func admitsBalancers(rules []cloud.FirewallRule, port cloud.NodePort) bool {
+	return slices.ContainsFunc(rules, func(rule cloud.FirewallRule) bool {
+		return rule.Protocol == port.Protocol && hasPort(rule.Ports, port.Number) && within(nodeBalancerRange(), rule.Sources)
+	})
+}
+
+// desiredRules are those of the full firewall. It returns a Problem if the API would refuse that many.
+func desiredRules(request cloud.NodeFirewallRequest, admit admitted) (linodego.FirewallRules, error) {
+	var list ruleList
 	for _, rule := range operatorRules(request) {
-		add(rule.Name, linodego.NetworkProtocol(rule.Protocol), strings.Join(rule.Ports, ","), rule.Sources)
+		list.add(accept, rule.Name, linodego.NetworkProtocol(rule.Protocol), strings.Join(rule.Ports, ","), rule.Sources)
 	}
-	operators := len(rules.Inbound)
-	anywhere := []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}
-	add("icmp", linodego.ICMP, "", anywhere)
-	add("dhcp", linodego.UDP, "68,546", anywhere)
-	fixed := len(rules.Inbound) - operators
-	cluster = address.Merge(append(slices.Clone(cluster), nodeBalancerRange()))
-	add("cluster-tcp", linodego.TCP, "1-65535", cluster)
-	add("cluster-udp", linodego.UDP, "1-65535", cluster)
-	// IP-in-IP, which Calico and kube-router use, runs only over IPv4.
-	add("cluster-ipip", linodego.IPENCAP, "", slices.DeleteFunc(slices.Clone(cluster), func(source netip.Prefix) bool { return source.Addr().Is6() }))
+	operators := len(list)
+	list.add(accept, "icmp", linodego.ICMP, "", anywhere())
+	list.add(accept, "dhcp", linodego.UDP, "68,546", anywhere())
+	fixed := len(list) - operators
+	list.addBalancers(request, admit)
+	list.add(accept, formerRule, linodego.TCP, strings.Join(request.ControlPlane.Ports, ","), admit.former)
+	list.addCluster(admit)
+	rules := list.withPolicy(drop)
 	if total := len(rules.Inbound); total > firewall.MostRules {
 		return rules, cloud.Problem{
 			Reason: "NodeFirewallTooLarge",
 			Cause: fmt.Sprintf("The Nodes' firewall needs %d rules, and Linode allows %d with %d addresses each: %d for the %d addresses and ranges of Nodes, "+
 				"pods and NodeBalancers, %d for ICMP and DHCP, and %d from the flags. The rules stay as they are, so a Node that they lack cannot reach the others",
-				total, firewall.MostRules, firewall.MostRuleSources, total-operators-fixed, len(cluster), fixed, operators),
+				total, firewall.MostRules, firewall.MostRuleSources, total-operators-fixed, len(admit.cluster)+len(admit.balancers), fixed, operators),
 			Fix: "set --cluster-cidr so that one range holds all pods, combine --node-firewall-allow rules, or use a firewall of your own with --node-firewall-id",
 		}
 	}
@@ -78,11 +129,11 @@ func admitsIPv6NodePorts(rule cloud.FirewallRule) bool {
 		slices.ContainsFunc(rule.Ports, func(ports string) bool {
 			var first, last int
 			_, err := fmt.Sscanf(ports, "%d-%d", &first, &last)
-			return err == nil && first <= 32767 && last >= 30000
+			return err == nil && first <= lastNodePort && last >= firstNodePort
 		})
 }
 
-// diffRules lists how two sets of rules differ in effect. The desired rules all accept, so order does not count.
+// diffRules lists how two sets of rules differ in effect. It does not look at their order.
 func diffRules(observed, desired linodego.FirewallRules) (details []string) {
 	if policy := cmp.Or(observed.InboundPolicy, accept); policy != desired.InboundPolicy {
 		details = append(details, fmt.Sprintf("inbound default %s -> %s", policy, desired.InboundPolicy))

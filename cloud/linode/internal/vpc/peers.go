@@ -5,12 +5,13 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // PeerRanges returns the ranges from which Nodes and NodeBalancers reach these Linodes inside a VPC: the cluster's
 // subnets, any other that contains one of the Linodes, and the NodeBalancers' ranges in the rest of those VPCs.
-func (n *Network) PeerRanges(ctx context.Context, linodes []int) ([]netip.Prefix, error) {
-	all, err := n.subnets.Get(ctx, n.ttl)
+func (n *Network) PeerRanges(ctx context.Context, since time.Time, linodes []int) ([]netip.Prefix, error) {
+	all, err := n.subnets.Since(ctx, since)
 	if err != nil {
 		return nil, err
 	}
