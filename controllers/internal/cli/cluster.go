@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -34,16 +33,20 @@ func addClusterFlags(command *cobra.Command, namespaceUsage string) *clusterFlag
 	// Migration would move files about, and these commands write nothing.
 	f.rules.MigrationRules = nil
 	flags := command.Flags()
-	flags.StringVar(&f.rules.ExplicitPath, "kubeconfig", "", "The kubeconfig file. By default $KUBECONFIG, ~/.kube/config, or the pod's own account.")
+	flags.StringVar(&f.rules.ExplicitPath, "kubeconfig", "",
+		"The kubeconfig file. By default $KUBECONFIG, ~/.kube/config, or the pod's own account.")
 	flags.StringVar(&f.overrides.CurrentContext, "context", "", "The kubeconfig context to use.")
 	flags.StringVarP(&f.namespace, "namespace", "n", "", namespaceUsage)
 	flags.StringVar(&f.installation, "installation", "",
-		"The DaemonSet or Deployment whose flags and environment to use, as namespace/name or a namespace, or none. By default it is looked for.")
-	_ = command.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		config, _ := f.loader().RawConfig()
-		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
-	})
+		"The DaemonSet or Deployment whose flags and environment to use, as namespace/name or a namespace, or none. "+
+			"By default it is looked for.")
+	_ = command.RegisterFlagCompletionFunc("context", f.completeContext)
 	return f
+}
+
+func (f *clusterFlags) completeContext(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	config, _ := f.loader().RawConfig()
+	return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
 }
 
 func (f *clusterFlags) loader() clientcmd.ClientConfig {
@@ -67,7 +70,7 @@ type cluster struct {
 
 func (o *options) connectTo(f *clusterFlags) (*cluster, error) {
 	f.namespace, f.installation = folded(f.namespace), folded(f.installation)
-	if f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0 {
+	if f.namespace != "" && !isNamespace(f.namespace) {
 		return nil, fmt.Errorf("--namespace is %q, which cannot be a namespace", f.namespace)
 	}
 	c := &cluster{clusterFlags: f}
@@ -82,7 +85,8 @@ func (o *options) connectTo(f *clusterFlags) (*cluster, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	c.kubeconfig.QPS, c.kubeconfig.Burst = o.Upstream.Generic.ClientConnection.QPS, int(o.Upstream.Generic.ClientConnection.Burst)
+	connection := o.Upstream.Generic.ClientConnection
+	c.kubeconfig.QPS, c.kubeconfig.Burst = connection.QPS, int(connection.Burst)
 	contextNamespace, _, _ := loader.Namespace()
 	if c.inPod {
 		// The controller's own namespace is rarely one with load balancers.

@@ -25,7 +25,8 @@ func (o *options) doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor [[service|node] NAME]",
 		Short: "Check a live cluster and its account",
-		Long:  "Check the credentials, the permissions, each Node and Service, and what no Service owns any more. Each finding says how to fix it.",
+		Long: "Check the credentials, the permissions, each Node and Service, and what no Service owns any more. " +
+			"Each finding says how to fix it.",
 		Example: `  # Is all well?
   %[1]s doctor
 
@@ -37,32 +38,43 @@ func (o *options) doctorCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(2),
 	}
 	flags := addClusterFlags(command, namespaceUsage)
-	accountOnly := command.Flags().Bool("account-only", false, "Use no cluster, and list what one of this --cluster-name has left in the account.")
+	accountOnly := command.Flags().Bool("account-only", false,
+		"Use no cluster, and list what one of this --cluster-name has left in the account.")
 	account := command.Flags().String("service-account", o.Program.ServiceAccount,
-		"The ServiceAccount whose permissions are reviewed, as name or namespace/name, if not the installation's. Empty reviews the kubeconfig's own user.")
+		"The ServiceAccount whose permissions are reviewed, as name or namespace/name, if not the installation's. "+
+			"Empty reviews the kubeconfig's own user.")
 	return o.reporting(command, func(ctx context.Context, args []string) (report.Report, error) {
-		if *accountOnly && (len(args) > 0 || flags.namespace != "" || flags.installation != "" && folded(flags.installation) != "none") {
-			return nil, errors.New("--account-only reads no cluster, so it takes no name, --namespace or --installation")
-		} else if *accountOnly {
-			return o.diagnoseAccount(ctx, flags)
+		if *accountOnly {
+			return o.diagnoseAccount(ctx, flags, args)
 		}
 		inspected, err := o.inspectNamed(ctx, flags, args, "")
 		if err != nil {
 			return nil, err
 		}
-		switch raw, _ := flags.loader().RawConfig(); {
-		case command.Flags().Changed("service-account"):
-		case inspected.account != "":
-			*account = inspected.account
-		// Run in the controller's own pod, it is that ServiceAccount already.
-		case inspected.inPod || len(raw.Contexts) == 0:
-			*account = ""
+		if !command.Flags().Changed("service-account") {
+			*account = inspected.accountToReview(*account)
 		}
 		return o.diagnose(ctx, inspected, strings.TrimSpace(*account))
 	})
 }
 
-func (o *options) diagnoseAccount(ctx context.Context, flags *clusterFlags) (report.Report, error) {
+// accountToReview returns the controller's ServiceAccount, or "" where that is the kubeconfig's own user.
+func (c *cluster) accountToReview(usual string) string {
+	kubeconfig, _ := c.loader().RawConfig()
+	switch {
+	case c.account != "":
+		return c.account
+	case c.inPod, len(kubeconfig.Contexts) == 0:
+		return ""
+	}
+	return usual
+}
+
+func (o *options) diagnoseAccount(ctx context.Context, flags *clusterFlags, args []string) (report.Report, error) {
+	namesInstallation := flags.installation != "" && folded(flags.installation) != "none"
+	if len(args) > 0 || flags.namespace != "" || namesInstallation {
+		return nil, errors.New("--account-only reads no cluster, so it takes no name, --namespace or --installation")
+	}
 	c := &cluster{clusterFlags: flags}
 	if err := o.adoptProcess(c); err != nil {
 		return nil, err
@@ -132,35 +144,49 @@ func (i *inspection) state(ctx context.Context) (state cloud.ClusterState, err e
 	return state, err
 }
 
-func (o *options) reviewAccount(ctx context.Context, i *inspection, account string) (summary string, problems, warnings []cloud.Problem) {
-	config, whose := rest.CopyConfig(i.kubeconfig), "the kubeconfig's user"
-	if account != "" {
-		namespace, name, qualified := strings.Cut(account, "/")
-		if !qualified {
-			namespace, name = i.env.Upstream.Generic.LeaderElection.ResourceNamespace, account
-		}
-		config.Impersonate.UserName, whose = serviceaccount.MakeUsername(namespace, name), "ServiceAccount "+namespace+"/"+name
-	}
-	var gaps process.Gaps
-	reviewer, err := process.NewReviewer(config)
-	if err == nil {
-		gaps, err = reviewer.Review(ctx, o.Needs(i.env.Settings, i.chosen))
-	}
-	if err != nil {
+func (o *options) reviewAccount(
+	ctx context.Context, i *inspection, account string,
+) (summary string, problems, warnings []cloud.Problem) {
+	config, whose := i.impersonating(account)
+	gaps, err := review(ctx, config, o.Needs(i.env.Settings, i.chosen))
+	switch {
+	case err != nil:
 		return "not reviewed", nil, []cloud.Problem{{
-			Reason: "PermissionsNotReviewed", Cause: fmt.Sprintf("The permissions of %s cannot be reviewed: %v", whose, err),
-			Fix: "run as a user who may impersonate it, or with its own kubeconfig and an empty --service-account",
+			Reason: "PermissionsNotReviewed",
+			Cause:  fmt.Sprintf("The permissions of %s cannot be reviewed: %v", whose, err),
+			Fix:    "run as a user who may impersonate it, or with its own kubeconfig and an empty --service-account",
 		}}
+	case len(gaps) == 0:
+		return whose + " has all that it needs", nil, nil
 	}
-	for _, missing := range gaps {
-		if missing.Optional {
-			warnings = append(warnings, missing.Problem(o.Program.Name))
+	for _, gap := range gaps {
+		if gap.Optional {
+			warnings = append(warnings, gap.Problem(o.Program.Name))
 		} else {
-			problems = append(problems, missing.Problem(o.Program.Name))
+			problems = append(problems, gap.Problem(o.Program.Name))
 		}
 	}
-	if len(gaps) > 0 {
-		return whose + " lacks some", problems, warnings
+	return whose + " lacks some", problems, warnings
+}
+
+// impersonating returns a kubeconfig that acts as a ServiceAccount, or for "" as its own user, and says who that is.
+func (i *inspection) impersonating(account string) (config *rest.Config, who string) {
+	if account == "" {
+		return i.kubeconfig, "the kubeconfig's user"
 	}
-	return whose + " has all that it needs", nil, nil
+	namespace, name, qualified := strings.Cut(account, "/")
+	if !qualified {
+		namespace, name = i.env.Upstream.Generic.LeaderElection.ResourceNamespace, account
+	}
+	config = rest.CopyConfig(i.kubeconfig)
+	config.Impersonate.UserName = serviceaccount.MakeUsername(namespace, name)
+	return config, "ServiceAccount " + namespace + "/" + name
+}
+
+func review(ctx context.Context, kubeconfig *rest.Config, needs []process.Need) (process.Gaps, error) {
+	reviewer, err := process.NewReviewer(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	return reviewer.Review(ctx, needs)
 }

@@ -36,7 +36,8 @@ func (o *options) printHelp(root *cobra.Command) {
 		fmt.Fprintf(out, "\nFlags for %s:\n%s\n", o.Program.Provider.Name(), flagNames(o.Sections.FlagSet(o.Program.Provider.Name())))
 		fmt.Fprintf(out, "\nFlags for the controllers:\n%s\n", flagNames(o.Sections.FlagSet(process.ControllerSection)))
 		fmt.Fprintf(out, "\nThe usual flags of Kubernetes:\n%s\n",
-			wrap("--allocate-node-cidrs --cluster-cidr --cluster-name --controllers --kubeconfig --leader-elect --secure-port --version -v", "  "))
+			wrap("--allocate-node-cidrs --cluster-cidr --cluster-name --controllers "+
+				"--kubeconfig --leader-elect --secure-port --version -v", "  "))
 	}
 	fmt.Fprintf(out, "\n`%s COMMAND --help` explains a command, and `%[1]s --help-all` every flag.\n", name)
 }
@@ -85,7 +86,8 @@ func (o *options) printFlagPage(out io.Writer, root *cobra.Command) {
 			fmt.Fprintf(out, "| %s | %s | %s |\n", flagCell(flag), defaultCell(flag), usage)
 		})
 	}
-	fmt.Fprintf(out, "# Flags\n\nThis page is the output of `%s --help-all=markdown`. Every command also takes the controller's flags.\n", o.Program.Name)
+	fmt.Fprintf(out, "# Flags\n\nThis page is the output of `%s --help-all=markdown`. "+
+		"Every command also takes the controller's flags.\n", o.Program.Name)
 	provider := o.Program.Provider.Name()
 	table("The "+provider+" provider", o.Sections.FlagSet(provider))
 	table("The controllers", o.Sections.FlagSet(process.ControllerSection))
@@ -94,7 +96,8 @@ func (o *options) printFlagPage(out io.Writer, root *cobra.Command) {
 			table(o.Program.Name+" "+command.Name(), o.ownFlags(command))
 		}
 	}
-	fmt.Fprintf(out, "\n## From Kubernetes\n\n`%s --help-all` explains these. Defaults are in brackets.\n\n| group | flags |\n|---|---|\n", o.Program.Name)
+	fmt.Fprintf(out, "\n## From Kubernetes\n\n`%s --help-all` explains these. "+
+		"Defaults are in brackets.\n\n| group | flags |\n|---|---|\n", o.Program.Name)
 	for _, section := range o.Sections.Order {
 		var cells []string
 		o.Sections.FlagSets[section].VisitAll(func(flag *pflag.Flag) {
@@ -114,7 +117,8 @@ func flagCell(flag *pflag.Flag) string {
 }
 
 func defaultCell(flag *pflag.Flag) string {
-	if slices.Contains([]string{"", "[]", "false", "<nil>"}, flag.DefValue) || flag.DefValue == "0" && flag.Value.Type() == "duration" {
+	noDuration := flag.DefValue == "0" && flag.Value.Type() == "duration"
+	if noDuration || slices.Contains([]string{"", "[]", "false", "<nil>"}, flag.DefValue) {
 		return ""
 	}
 	return "`" + strings.Trim(flag.DefValue, "[]") + "`"

@@ -12,6 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/informers/internalinterfaces"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
@@ -31,7 +32,9 @@ type inspection struct {
 }
 
 // inspectNamed inspects what a command's arguments name.
-func (o *options) inspectNamed(ctx context.Context, flags *clusterFlags, args []string, kind string) (*inspection, error) {
+func (o *options) inspectNamed(
+	ctx context.Context, flags *clusterFlags, args []string, kind string,
+) (*inspection, error) {
 	c, err := o.connectTo(flags)
 	if err != nil {
 		return nil, err
@@ -60,24 +63,41 @@ func (o *options) inspect(ctx context.Context, c *cluster, t target) (i *inspect
 	if err := i.narrow(ctx); err != nil {
 		return nil, err
 	}
-	reviewer, err := process.NewReviewer(c.kubeconfig)
-	if err != nil {
+	if i.env.Denied, err = o.checkReadAccess(ctx, i); err != nil {
 		return nil, err
 	}
-	gaps, err := reviewer.Review(ctx, readsAmong(o.Needs(i.env.Settings, i.chosen)))
-	if err != nil {
-		return nil, c.unreadable(err)
-	}
-	if err := gaps.Refusal(o.Program.Name); err != nil {
-		return nil, fmt.Errorf("the kubeconfig's user cannot read what the controller reads: %w", err)
-	}
-	i.env.Denied, i.env.Recorder = gaps.Denied, &record.FakeRecorder{}
+	i.env.Recorder = &record.FakeRecorder{}
 	if i.env.Cloud.Inspect != nil {
 		if err := i.env.Cloud.Inspect(ctx, c.kubeconfig); err != nil {
 			return nil, fmt.Errorf("starting the provider: %w", err)
 		}
 	}
 	return i, i.fillCaches(ctx)
+}
+
+// checkReadAccess fails unless the kubeconfig's user can read what the controllers need. It returns what else is denied.
+func (o *options) checkReadAccess(ctx context.Context, i *inspection) (func(resource, namespace string) bool, error) {
+	gaps, err := review(ctx, i.kubeconfig, readsAmong(o.Needs(i.env.Settings, i.chosen)))
+	if err != nil {
+		return nil, i.unreadable(err)
+	}
+	if err := gaps.Refusal(o.Program.Name); err != nil {
+		return nil, fmt.Errorf("the kubeconfig's user cannot read what the controller reads: %w", err)
+	}
+	return gaps.Denied, nil
+}
+
+// readsAmong keeps what a plan needs: the lists and watches, and the optional reads.
+func readsAmong(needs []process.Need) []process.Need {
+	var reads []process.Need
+	for _, need := range needs {
+		need.Verbs = slices.DeleteFunc(slices.Clone(need.Verbs), func(verb string) bool {
+			isNeeded := verb == "list" || verb == "watch" || verb == "get" && need.Optional
+			return !isNeeded
+		})
+		reads = append(reads, need)
+	}
+	return reads
 }
 
 // narrow drops the controllers and the namespaces that the target does not need.
@@ -102,7 +122,8 @@ func (i *inspection) narrow(ctx context.Context) error {
 	case len(i.namespaces) == 0:
 		return nil
 	default:
-		return fmt.Errorf("namespace %s is not among those that are served (%s): choose another installation with --installation",
+		return fmt.Errorf("namespace %s is not among those that are served (%s): "+
+			"choose another installation with --installation",
 			strings.Join(i.namespaces, ", "), process.DescribeScope(i.env.Settings))
 	}
 	// A narrowed controller would not look for them. They only add a warning, so a user who may not read them goes without.
@@ -150,9 +171,8 @@ func (i *inspection) served(ctx context.Context) (func() []controllers.Served, e
 }
 
 func readsServices(controller controllers.Controller, settings controllers.Settings) bool {
-	return controller.Permissions != nil && slices.ContainsFunc(controller.Permissions(settings), func(permission cloud.Permission) bool {
-		return permission.Resource == "services"
-	})
+	isOnServices := func(permission cloud.Permission) bool { return permission.Resource == "services" }
+	return controller.Permissions != nil && slices.ContainsFunc(controller.Permissions(settings), isOnServices)
 }
 
 func (i *inspection) fillCaches(ctx context.Context) error {
@@ -160,10 +180,7 @@ func (i *inspection) fillCaches(ctx context.Context) error {
 	i.env.Informers = caches.Factory
 	if service := i.service; service != nil {
 		// The factory keeps the first informer of each type, so the controllers get this one.
-		caches.Factory(service.Namespace).InformerFor(&v1.Service{}, func(client kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
-			return coreinformers.NewFilteredServiceInformer(client, service.Namespace, resync, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
-				func(list *metav1.ListOptions) { list.FieldSelector = byName(service.Name).FieldSelector })
-		})
+		caches.Factory(service.Namespace).InformerFor(&v1.Service{}, informerOfOne(service))
 	}
 	if _, err := process.SetUp(i.env, i.chosen); err != nil {
 		return err
@@ -174,47 +191,67 @@ func (i *inspection) fillCaches(ctx context.Context) error {
 	return nil
 }
 
-// readsAmong keeps what a plan needs: the lists and watches, and the optional reads.
-func readsAmong(needs []process.Need) []process.Need {
-	var reads []process.Need
-	for _, n := range needs {
-		n.Verbs = slices.DeleteFunc(slices.Clone(n.Verbs), func(verb string) bool {
-			return verb != "list" && verb != "watch" && (verb != "get" || !n.Optional)
-		})
-		reads = append(reads, n)
+func informerOfOne(service *v1.Service) internalinterfaces.NewInformerFunc {
+	indexers := cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
+	onlyIt := func(list *metav1.ListOptions) { list.FieldSelector = byName(service.Name).FieldSelector }
+	return func(client kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
+		return coreinformers.NewFilteredServiceInformer(client, service.Namespace, resync, indexers, onlyIt)
 	}
-	return reads
 }
 
+// plans asks each controller what it would change.
 func (i *inspection) plans(ctx context.Context) ([]controllers.Planned, error) {
 	var plans []controllers.Planned
 	for _, controller := range i.chosen {
-		name := "the " + controller.Name + " controller"
-		if controller.Plan == nil {
-			plans = append(plans, controllers.Planned{Object: name, Result: cloud.Result{Warnings: []cloud.Problem{{
-				Reason: "PlanUnavailable", Cause: "It cannot say what it would change", Fix: "pass --disable-" + controller.Name + " to leave it out",
-			}}}})
-			continue
-		}
-		i.env.Query.Progress("Asking " + name)
-		planned, err := controller.Plan(ctx, i.env)
-		plans = append(plans, slices.DeleteFunc(planned, func(p controllers.Planned) bool { return i.node != nil && p.Object != "Node "+i.node.Name })...)
-		if err != nil {
-			plans = append(plans, controllers.Planned{Object: name, Result: cloud.Result{Problems: []cloud.Problem{cloud.AsProblem(err, "PlanUnavailable")}}})
-		}
+		plans = append(plans, i.plansOf(ctx, controller)...)
 	}
 	if i.service != nil && len(plans) == 0 {
-		plans = append(plans, controllers.Planned{Object: objectOf(i.service), Result: cloud.Result{Problems: []cloud.Problem{notServed(i.service)}}})
+		plans = append(plans, refused(serviceObject(i.service.Namespace, i.service.Name), notServed(i.service)))
 	}
 	return plans, ctx.Err()
 }
 
-func objectOf(service *v1.Service) string { return "Service " + service.Namespace + "/" + service.Name }
+func (i *inspection) plansOf(ctx context.Context, controller controllers.Controller) []controllers.Planned {
+	name := "the " + controller.Name + " controller"
+	if controller.Plan == nil {
+		return []controllers.Planned{warned(name, cloud.Problem{
+			Reason: "PlanUnavailable",
+			Cause:  "It cannot say what it would change",
+			Fix:    "pass --disable-" + controller.Name + " to leave it out",
+		})}
+	}
+	i.env.Query.Progress("Asking " + name)
+	plans, err := controller.Plan(ctx, i.env)
+	if i.node != nil {
+		plans = slices.DeleteFunc(plans, func(p controllers.Planned) bool { return p.Object != "Node "+i.node.Name })
+	}
+	if err != nil {
+		plans = append(plans, refused(name, cloud.AsProblem(err, "PlanUnavailable")))
+	}
+	return plans
+}
 
 func notServed(service *v1.Service) cloud.Problem {
-	problem := cloud.Problem{Reason: "NotServed", Cause: "Its type is " + string(service.Spec.Type) + ", so it gets no load balancer", Fix: "set spec.type to LoadBalancer"}
-	if service.Spec.Type == v1.ServiceTypeLoadBalancer {
-		problem.Cause, problem.Fix = "Its spec.loadBalancerClass is not this installation's --load-balancer-class", "choose its installation with --installation"
+	if service.Spec.Type != v1.ServiceTypeLoadBalancer {
+		return cloud.Problem{
+			Reason: "NotServed",
+			Cause:  "Its type is " + string(service.Spec.Type) + ", so it gets no load balancer",
+			Fix:    "set spec.type to LoadBalancer",
+		}
 	}
-	return problem
+	return cloud.Problem{
+		Reason: "NotServed",
+		Cause:  "Its spec.loadBalancerClass is not this installation's --load-balancer-class",
+		Fix:    "choose its installation with --installation",
+	}
+}
+
+func serviceObject(namespace, name string) string { return "Service " + namespace + "/" + name }
+
+func refused(object string, problem cloud.Problem) controllers.Planned {
+	return controllers.Planned{Object: object, Result: cloud.Result{Problems: []cloud.Problem{problem}}}
+}
+
+func warned(object string, problem cloud.Problem) controllers.Planned {
+	return controllers.Planned{Object: object, Result: cloud.Result{Warnings: []cloud.Problem{problem}}}
 }

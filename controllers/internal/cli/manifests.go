@@ -16,7 +16,8 @@ import (
 )
 
 func addFilenameFlag(command *cobra.Command) *[]string {
-	return command.Flags().StringArrayP("filename", "f", nil, "A file, a directory to search for .yaml, .yml and .json files, or - for standard input. It may be repeated.")
+	return command.Flags().StringArrayP("filename", "f", nil,
+		"A file, a directory to search for .yaml, .yml and .json files, or - for standard input. It may be repeated.")
 }
 
 // readManifests hands on what each file holds, in order.
@@ -37,34 +38,38 @@ func readManifests(paths []string, stdin io.Reader, add func(file string, conten
 	return nil
 }
 
-func expand(paths []string) (files []string, err error) {
+// expand replaces each directory by the manifests under it.
+func expand(paths []string) ([]string, error) {
+	var files []string
 	for _, path := range paths {
-		if path == "-" {
-			files = append(files, path)
-			continue
-		}
-		info, err := os.Stat(path)
+		found, err := filesAt(path)
 		if err != nil {
 			return nil, err
 		}
-		if !info.IsDir() {
-			files = append(files, path)
-			continue
-		}
-		before := len(files)
-		if err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
-				files = append(files, filepath.Join(path, name))
-			}
-			return err
-		}); err != nil {
-			return nil, err
-		}
-		if len(files) == before {
-			return nil, errors.New(path + " holds no .yaml, .yml or .json file")
-		}
+		files = append(files, found...)
 	}
 	return files, nil
+}
+
+func filesAt(path string) ([]string, error) {
+	if path == "-" {
+		return []string{path}, nil
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	var files []string
+	err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+		if err == nil && !entry.IsDir() && isManifest {
+			files = append(files, filepath.Join(path, name))
+		}
+		return err
+	})
+	if err == nil && len(files) == 0 {
+		return nil, errors.New(path + " holds no .yaml, .yml or .json file")
+	}
+	return files, err
 }
 
 func readManifest(path string, stdin io.Reader) (manifest.Contents, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -12,24 +13,17 @@ import (
 	"github.com/mooring-ccm/mooring/controllers/internal/report"
 )
 
+type producer func(ctx context.Context, args []string) (report.Report, error)
+
 // reporting makes a command print a report, for people or as JSON, and exit by what it holds.
-func (o *options) reporting(command *cobra.Command, produce func(ctx context.Context, args []string) (report.Report, error)) *cobra.Command {
-	format := command.Flags().StringP("output", "o", "text", "The output format: text or json.")
-	failOn := command.Flags().String("fail-on", "info", "The least severity that makes it exit with 1: info, warning, error or never.")
-	for flag, values := range map[string][]string{"output": {"text", "json"}, "fail-on": {"info", "warning", "error", "never"}} {
-		_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
-	}
+func (o *options) reporting(command *cobra.Command, produce producer) *cobra.Command {
+	flags := addOutputFlags(command)
 	command.Long += "\nIt writes nothing. It exits with 0 if all is clean, 1 if it has findings, and 2 if it could not run."
 	command.ValidArgsFunction = cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if chosen := folded(*format); chosen != "text" && chosen != "json" {
-			return fmt.Errorf("--output is %q: use text or json", *format)
-		}
-		threshold, known := map[string]report.Severity{
-			"info": report.Info, "warning": report.Warning, "error": report.Error, "never": report.Error + 1,
-		}[folded(*failOn)]
-		if !known {
-			return fmt.Errorf("--fail-on is %q: use info, warning, error or never", *failOn)
+		output, err := flags.parse()
+		if err != nil {
+			return err
 		}
 		if err := o.begin(command); err != nil {
 			return err
@@ -39,20 +33,61 @@ func (o *options) reporting(command *cobra.Command, produce func(ctx context.Con
 		if err != nil {
 			return err
 		}
-		if folded(*format) == "text" {
-			made.Print(report.NewPrinter(command.OutOrStdout()))
-		} else {
-			encoder := json.NewEncoder(command.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			encoder.SetEscapeHTML(false)
-			err = encoder.Encode(made)
+		if err := output.print(command.OutOrStdout(), made); err != nil {
+			return err
 		}
-		if err == nil && made.Worst() >= threshold {
+		if made.Worst() >= output.failOn {
 			return errFindings
 		}
-		return err
+		return nil
 	}
 	return command
+}
+
+type outputFlags struct{ format, failOn string }
+
+func addOutputFlags(command *cobra.Command) *outputFlags {
+	f := &outputFlags{}
+	command.Flags().StringVarP(&f.format, "output", "o", "text", "The output format: text or json.")
+	command.Flags().StringVar(&f.failOn, "fail-on", "info",
+		"The least severity that makes it exit with 1: info, warning, error or never.")
+	complete := func(flag string, values ...string) {
+		_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+	}
+	complete("output", "text", "json")
+	complete("fail-on", "info", "warning", "error", "never")
+	return f
+}
+
+// output is what the outputFlags ask for.
+type output struct {
+	json   bool
+	failOn report.Severity
+}
+
+func (f *outputFlags) parse() (output, error) {
+	format := folded(f.format)
+	if format != "text" && format != "json" {
+		return output{}, fmt.Errorf("--output is %q: use text or json", f.format)
+	}
+	failOn, known := map[string]report.Severity{
+		"info": report.Info, "warning": report.Warning, "error": report.Error, "never": report.Error + 1,
+	}[folded(f.failOn)]
+	if !known {
+		return output{}, fmt.Errorf("--fail-on is %q: use info, warning, error or never", f.failOn)
+	}
+	return output{json: format == "json", failOn: failOn}, nil
+}
+
+func (o output) print(out io.Writer, made report.Report) error {
+	if !o.json {
+		made.Print(report.NewPrinter(out))
+		return nil
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(made)
 }
 
 // begin gives standard error to the log if -v asks for it, and otherwise to the progress line.
@@ -61,6 +96,7 @@ func (o *options) begin(command *cobra.Command) error {
 		return err
 	}
 	if !o.Flags.Changed("v") {
+		// client-go logs through the global logger too.
 		klog.SetLogger(logr.Discard())
 		o.progress = report.NewProgress(command.ErrOrStderr())
 	}

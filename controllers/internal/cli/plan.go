@@ -16,7 +16,8 @@ func (o *options) planCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "plan [[service|node] NAME | -f FILE|DIR|-]",
 		Short: "Print every change that the controller would make",
-		Long: "Print every change that the controller would make to the cloud and to the cluster, now or once some manifests are applied. " +
+		Long: "Print every change that the controller would make to the cloud and to the cluster, " +
+			"now or once some manifests are applied. " +
 			"A change counts as info, or as a warning if it drops traffic or widens access.",
 		Example: `  # What would this pull request do, and what would it cost?
   %[1]s plan -f manifests/ --fail-on=warning

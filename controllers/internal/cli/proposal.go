@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
@@ -35,20 +34,19 @@ type proposal struct {
 }
 
 // inspectManifests inspects the cluster as it would be once the manifests were applied.
-func (o *options) inspectManifests(ctx context.Context, flags *clusterFlags, paths []string, stdin io.Reader) (*inspection, proposal, error) {
+func (o *options) inspectManifests(
+	ctx context.Context, flags *clusterFlags, paths []string, stdin io.Reader,
+) (*inspection, proposal, error) {
 	p := proposal{services: map[types.NamespacedName]manifest.Service{}, secrets: map[types.NamespacedName]*v1.Secret{}}
 	c, err := o.connectTo(flags)
 	if err != nil {
 		return nil, p, err
 	}
-	if err := readManifests(paths, stdin, func(file string, contents manifest.Contents) error { return p.add(c, file, contents) }); err != nil {
+	add := func(file string, contents manifest.Contents) error { return p.add(c, file, contents) }
+	if err := readManifests(paths, stdin, add); err != nil {
 		return nil, p, err
 	}
-	namespaces := sets.New[string]()
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(p.services)), slices.Collect(maps.Keys(p.secrets))) {
-		namespaces.Insert(name.Namespace)
-	}
-	i, err := o.inspect(ctx, c, target{namespaces: sets.List(namespaces), proposed: true})
+	i, err := o.inspect(ctx, c, target{namespaces: p.namespaces(), proposed: true})
 	if err != nil {
 		return nil, p, err
 	}
@@ -64,29 +62,21 @@ func (o *options) inspectManifests(ctx context.Context, flags *clusterFlags, pat
 	return i, p, nil
 }
 
+// add takes in one file. A Service that has a fault is reported and left out.
 func (p *proposal) add(c *cluster, file string, contents manifest.Contents) error {
-	refused := sets.New[string]()
+	faulty := sets.New[string]()
 	for i, fault := range contents.Faults {
-		if refused.Insert(fault.Service); i < mostFaults {
-			p.refuse(fmt.Sprintf("%s:%d", file, fault.Line), cloud.Problem{Reason: "InvalidManifest", Cause: fault.Cause, Fix: fault.Fix})
+		faulty.Insert(fault.Service)
+		if i < mostFaults {
+			p.refuse(fmt.Sprintf("%s:%d", file, fault.Line), fault.Cause, fault.Fix)
 		}
-	}
-	nameOf := func(object metav1.ObjectMeta) (types.NamespacedName, error) {
-		name := types.NamespacedName{Namespace: cmp.Or(object.Namespace, c.defaultNamespace), Name: object.Name}
-		switch {
-		case name.Name == "" || len(validation.IsDNS1123Label(name.Namespace)) > 0:
-			return name, fmt.Errorf("%s: %q is not a namespace and a name", file, name)
-		case c.namespace != "" && name.Namespace != c.namespace:
-			return name, fmt.Errorf("%s: %s contradicts --namespace=%s, so kubectl apply would refuse it: drop one", file, name, c.namespace)
-		}
-		return name, nil
 	}
 	for _, service := range contents.Services {
-		name, err := nameOf(service.ObjectMeta)
+		name, err := c.nameOf(service.ObjectMeta)
 		if err != nil {
-			return err
+			return fmt.Errorf("%s: %w", file, err)
 		}
-		if !refused.Has(service.FullName()) {
+		if !faulty.Has(service.FullName()) {
 			p.services[name] = service
 		}
 	}
@@ -95,31 +85,47 @@ func (p *proposal) add(c *cluster, file string, contents manifest.Contents) erro
 		if len(secret.Data[v1.TLSCertKey]) == 0 {
 			continue
 		}
-		name, err := nameOf(secret.ObjectMeta)
+		name, err := c.nameOf(secret.ObjectMeta)
 		if err != nil {
-			return err
+			return fmt.Errorf("%s: %w", file, err)
 		}
 		secret.Namespace, p.secrets[name] = name.Namespace, secret
 	}
 	return nil
 }
 
-func (p *proposal) refuse(object string, problem cloud.Problem) {
-	p.findings = append(p.findings, controllers.Planned{Object: object, Result: cloud.Result{Problems: []cloud.Problem{problem}}})
+// nameOf returns where kubectl apply would put an object.
+func (c *cluster) nameOf(object metav1.ObjectMeta) (types.NamespacedName, error) {
+	name := types.NamespacedName{Namespace: cmp.Or(object.Namespace, c.defaultNamespace), Name: object.Name}
+	switch {
+	case name.Name == "" || !isNamespace(name.Namespace):
+		return name, fmt.Errorf("%q is not a namespace and a name", name)
+	case c.namespace != "" && name.Namespace != c.namespace:
+		return name, fmt.Errorf("%s contradicts --namespace=%s, so kubectl apply would refuse it: drop one", name, c.namespace)
+	}
+	return name, nil
+}
+
+func (p *proposal) refuse(object, cause, fix string) {
+	p.findings = append(p.findings, refused(object, cloud.Problem{Reason: "InvalidManifest", Cause: cause, Fix: fix}))
+}
+
+func (p *proposal) namespaces() []string {
+	namespaces := sets.New[string]()
+	for name := range p.services {
+		namespaces.Insert(name.Namespace)
+	}
+	for name := range p.secrets {
+		namespaces.Insert(name.Namespace)
+	}
+	return sets.List(namespaces)
 }
 
 // applyIn adds to the query each load balancer's Service in one namespace that the manifests change, or whose Secret they may.
 func (p *proposal) applyIn(ctx context.Context, i *inspection, namespace string) error {
-	live, served := map[string]*v1.Service{}, len(i.chosen) > 0 && i.env.Serves(namespace)
-	if served {
-		// Not from the cache, which drops the record of what was applied last.
-		list, err := i.lookups.CoreV1().Services(namespace).List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return i.unreadable(err)
-		}
-		for s := range list.Items {
-			live[list.Items[s].Name] = &list.Items[s]
-		}
+	live, err := i.liveServices(ctx, namespace)
+	if err != nil {
+		return err
 	}
 	names := sets.KeySet(live)
 	for name := range p.services {
@@ -128,36 +134,68 @@ func (p *proposal) applyIn(ctx context.Context, i *inspection, namespace string)
 		}
 	}
 	for _, name := range sets.List(names) {
-		written, inManifests := p.services[types.NamespacedName{Namespace: namespace, Name: name}]
-		old, object := live[name], "Service "+namespace+"/"+name
+		key, old := types.NamespacedName{Namespace: namespace, Name: name}, live[name]
+		written, inManifests := p.services[key]
 		wasBalancer := old != nil && old.Spec.Type == v1.ServiceTypeLoadBalancer
 		switch {
+		case inManifests && (wasBalancer || written.Spec.Type == v1.ServiceTypeLoadBalancer):
+			p.apply(i, key, old)
 		case !inManifests && wasBalancer && p.mayUseSecret(old):
 			i.env.Query.Services = append(i.env.Query.Services, old)
-		case !inManifests || !wasBalancer && written.Spec.Type != v1.ServiceTypeLoadBalancer:
-		case !served:
-			p.findings = append(p.findings, controllers.Planned{Object: object, Result: cloud.Result{Warnings: []cloud.Problem{{
-				Reason: "NotServed", Cause: "This installation does not serve its namespace, so it is not planned", Fix: "choose its installation with --installation",
-			}}}})
-		default:
-			outcome, err := applied.Service(old, written.JSON, i.env.ServiceRanges)
-			if err != nil {
-				p.refuse(object, cloud.Problem{Reason: "InvalidManifest", Cause: "It cannot be applied: " + err.Error(), Fix: "correct the manifest"})
-				continue
-			}
-			outcome.Namespace = namespace
-			i.env.Query.Services = append(i.env.Query.Services, outcome.Service)
-			p.note(object, outcome)
 		}
 	}
 	return nil
 }
 
+func (i *inspection) serves(namespace string) bool {
+	return len(i.chosen) > 0 && i.env.Serves(namespace)
+}
+
+// liveServices returns a served namespace's Services by name. It goes past the cache, which drops what was applied last.
+func (i *inspection) liveServices(ctx context.Context, namespace string) (map[string]*v1.Service, error) {
+	live := map[string]*v1.Service{}
+	if !i.serves(namespace) {
+		return live, nil
+	}
+	list, err := i.lookups.CoreV1().Services(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, i.unreadable(err)
+	}
+	for s := range list.Items {
+		live[list.Items[s].Name] = &list.Items[s]
+	}
+	return live, nil
+}
+
+// apply adds one Service to the query, as its manifest would leave it. Old is nil for a new one.
+func (p *proposal) apply(i *inspection, name types.NamespacedName, old *v1.Service) {
+	object := serviceObject(name.Namespace, name.Name)
+	if !i.serves(name.Namespace) {
+		p.findings = append(p.findings, warned(object, cloud.Problem{
+			Reason: "NotServed",
+			Cause:  "This installation does not serve its namespace, so it is not planned",
+			Fix:    "choose its installation with --installation",
+		}))
+		return
+	}
+	outcome, err := applied.Service(old, p.services[name].JSON, i.env.ServiceRanges)
+	if err != nil {
+		p.refuse(object, "It cannot be applied: "+err.Error(), "correct the manifest")
+		return
+	}
+	outcome.Namespace = name.Namespace
+	i.env.Query.Services = append(i.env.Query.Services, outcome.Service)
+	p.note(object, outcome)
+}
+
 // mayUseSecret errs towards yes, since only the provider knows which annotations name Secrets.
 func (p *proposal) mayUseSecret(service *v1.Service) bool {
 	for name := range p.secrets {
+		if name.Namespace != service.Namespace {
+			continue
+		}
 		for key, value := range service.Annotations {
-			if name.Namespace == service.Namespace && key != v1.LastAppliedConfigAnnotation && strings.Contains(value, name.Name) {
+			if key != v1.LastAppliedConfigAnnotation && strings.Contains(value, name.Name) {
 				return true
 			}
 		}
@@ -171,6 +209,7 @@ func (p *proposal) note(object string, outcome applied.Outcome) {
 			object, words.Some(strings.Fields(strings.Trim(fmt.Sprint(outcome.StandIns), "[]")))))
 	}
 	if outcome.Unrecorded {
-		p.notes = append(p.notes, object+" was not made by kubectl apply, a server-side apply or Helm, so it keeps what the manifest leaves out")
+		p.notes = append(p.notes, object+" was not made by kubectl apply, a server-side apply or Helm, "+
+			"so it keeps what the manifest leaves out")
 	}
 }

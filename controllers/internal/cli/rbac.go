@@ -19,7 +19,8 @@ func (o *options) rbacCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "rbac",
 		Short: "Print the Kubernetes permissions that these flags need",
-		Long:  "Print the roles that a controller with these flags needs, with the reason for each rule. It needs no token and no cluster.",
+		Long: "Print the roles that a controller with these flags needs, with the reason for each rule. " +
+			"It needs no token and no cluster.",
 		Example: `  # Grant what a controller with no Node controllers needs
   %[1]s rbac --disable-node-manager --service-account=kube-system/ccm | kubectl apply -f -`,
 		Args: cobra.NoArgs,
@@ -38,8 +39,10 @@ func (o *options) rbacCommand() *cobra.Command {
 			return fmt.Errorf("--output is %q: use yaml or json", output)
 		},
 	}
-	command.Flags().StringVar(&account, "service-account", "", "Also print bindings to this ServiceAccount, given as namespace/name.")
-	command.Flags().StringVarP(&output, "output", "o", "yaml", "yaml for roles to apply, or json for a list of the permissions.")
+	command.Flags().StringVar(&account, "service-account", "",
+		"Also print bindings to this ServiceAccount, given as namespace/name.")
+	command.Flags().StringVarP(&output, "output", "o", "yaml",
+		"yaml for roles to apply, or json for a list of the permissions.")
 	return command
 }
 
@@ -86,5 +89,6 @@ func rule(n process.Need) string {
 	if n.Name != "" {
 		named = fmt.Sprintf(" resourceNames: [%q],", n.Name)
 	}
-	return fmt.Sprintf("  # %s\n  - {apiGroups: [%q], resources: [%q],%s verbs: [%s]}\n", comment, n.Group, n.Resource, named, strings.Join(n.Verbs, ", "))
+	return fmt.Sprintf("  # %s\n  - {apiGroups: [%q], resources: [%q],%s verbs: [%s]}\n",
+		comment, n.Group, n.Resource, named, strings.Join(n.Verbs, ", "))
 }

@@ -1,4 +1,14 @@
 // Package cli is the command line: the controller itself, and the subcommands that check on a cluster.
+// Read it in this order:
+//
+//	root.go          the program's arguments and exit code, with help.go and flagerrors.go
+//	subcommand.go    what all subcommands share, and output.go, which prints their reports
+//	doctor.go        one file for each: also plan.go, describe.go, wait.go, validate.go and rbac.go
+//	inspect.go       setting the controllers up on a live cluster, without starting them
+//	cluster.go       which cluster that is
+//	target.go        which Service or Node the arguments name
+//	installation.go  whose flags and environment to use
+//	proposal.go      the cluster as it would be with the files that manifests.go reads
 package cli
 
 import (
@@ -71,38 +81,24 @@ func Run(program process.Program) int {
 	return 1
 }
 
-// rootCommand takes the name that the binary was run under, since a link named kubectl-NAME makes it a plugin of kubectl.
+// rootCommand takes the name that the binary was run under, since a link named kubectl-NAME makes it a kubectl plugin.
 func (o *options) rootCommand(binary string, args []string) *cobra.Command {
 	if plugin, completing := strings.CutPrefix(binary, "kubectl_complete-"); completing {
 		binary, args = "kubectl-"+plugin, append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	plugin, isPlugin := strings.CutPrefix(binary, "kubectl-")
-	o.plugin = isPlugin
 	root := &cobra.Command{
 		Use:           o.Program.Name,
 		Short:         fmt.Sprintf("The Kubernetes cloud-controller-manager for %s", o.Program.Provider.Name()),
 		SilenceUsage:  true,
 		SilenceErrors: true,
-		RunE: func(command *cobra.Command, _ []string) error {
-			switch {
-			// Not cobra's own: giving that a format links in text/template, at the cost that newMux explains.
-			case o.version:
-				_, err := fmt.Fprintln(command.OutOrStdout(), o.Program.Name, o.Program.Version)
-				return err
-			case o.helpAll != "":
-				return o.printAllFlags(command)
-			// Someone who explores a plugin does not mean to start a second controller on their own machine.
-			case o.plugin:
-				o.printHelp(command)
-				return nil
-			}
-			return process.Run(command.Context(), o.Options)
-		},
+		RunE:          o.runRoot,
+	}
+	if plugin, isPlugin := strings.CutPrefix(binary, "kubectl-"); isPlugin {
+		o.plugin = true
+		displayName := "kubectl " + strings.ReplaceAll(plugin, "_", "-")
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: displayName}
 	}
 	root.Flags().AddFlagSet(o.Flags)
-	if o.plugin {
-		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl " + strings.ReplaceAll(plugin, "_", "-")}
-	}
 	root.SetArgs(args)
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return explainFlagError(command, args, err) })
 	standardHelp := root.HelpFunc()
@@ -119,9 +115,26 @@ func (o *options) rootCommand(binary string, args []string) *cobra.Command {
 	return root
 }
 
+func (o *options) runRoot(root *cobra.Command, _ []string) error {
+	switch {
+	case o.version:
+		// Not cobra's own: giving that a format links in text/template, which makes the binary two thirds larger.
+		_, err := fmt.Fprintln(root.OutOrStdout(), o.Program.Name, o.Program.Version)
+		return err
+	case o.helpAll != "":
+		return o.printAllFlags(root)
+	case o.plugin:
+		// Someone who explores a plugin does not mean to start a second controller on their own machine.
+		o.printHelp(root)
+		return nil
+	}
+	return process.Run(root.Context(), o.Options)
+}
+
 func (o *options) subcommands() []*cobra.Command {
 	commands := []*cobra.Command{o.doctorCommand(), o.planCommand(), o.rbacCommand()}
-	if slices.ContainsFunc(o.Program.Controllers, func(c controllers.Controller) bool { return c.Services != nil }) {
+	keepsLoadBalancers := func(c controllers.Controller) bool { return c.Services != nil }
+	if slices.ContainsFunc(o.Program.Controllers, keepsLoadBalancers) {
 		commands = append(commands, o.describeCommand(), o.waitCommand())
 	}
 	if validator := o.Program.Abilities().Validator; validator != nil {

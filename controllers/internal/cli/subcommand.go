@@ -21,13 +21,15 @@ var errFindings = errors.New("there are findings")
 // In its Example, %[1]s stands for the program.
 func (o *options) subcommand(command *cobra.Command) *cobra.Command {
 	o.Flags.VisitAll(func(flag *pflag.Flag) {
-		if command.Flags().Lookup(flag.Name) == nil && flag.Name != "version" && flag.Name != "help" && flag.Name != "help-all" {
+		rootOnly := flag.Name == "version" || flag.Name == "help" || flag.Name == "help-all"
+		if !rootOnly && command.Flags().Lookup(flag.Name) == nil {
 			command.Flags().AddFlag(flag)
 		}
 	})
 	command.SetHelpFunc(func(command *cobra.Command, _ []string) {
 		out, name := command.OutOrStdout(), command.Root().DisplayName()
-		fmt.Fprintf(out, "%s\n\nUsage:\n  %s %s [flags]\n\nExamples:\n%s\n\nFlags:\n%s\n", wrap(command.Long, ""), name, command.Use,
+		fmt.Fprintf(out, "%s\n\nUsage:\n  %s %s [flags]\n\nExamples:\n%s\n\nFlags:\n%s\n",
+			wrap(command.Long, ""), name, command.Use,
 			fmt.Sprintf(command.Example, name), o.ownFlags(command).FlagUsagesWrapped(helpWidth))
 		fmt.Fprintf(out, "It also takes every flag of the controller, which `%s --help-all` lists.\n", name)
 	})

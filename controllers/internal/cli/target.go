@@ -56,12 +56,16 @@ func parseReference(args []string) (r reference, err error) {
 	if len(parts) == 2 && r.kind != nodeKind {
 		r.kind, r.namespace, parts = serviceKind, parts[0], parts[1:]
 	}
-	if len(parts) != 1 || len(validation.IsDNS1123Subdomain(parts[0])) > 0 || r.namespace != "" && len(validation.IsDNS1123Label(r.namespace)) > 0 {
-		return r, fmt.Errorf("%q does not name one Service or Node: write service NAME or node NAME", strings.Join(args, " "))
+	isName := len(parts) == 1 && len(validation.IsDNS1123Subdomain(parts[0])) == 0
+	if !isName || r.namespace != "" && !isNamespace(r.namespace) {
+		return r, fmt.Errorf("%q does not name one Service or Node: write service NAME or node NAME",
+			strings.Join(args, " "))
 	}
 	r.name = parts[0]
 	return r, nil
 }
+
+func isNamespace(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
 
 func byName(name string) metav1.ListOptions {
 	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()}
@@ -106,8 +110,10 @@ func (c *cluster) find(ctx context.Context, r reference) (t target, err error) {
 		if err != nil {
 			return t, c.unreadable(err)
 		}
-		if absent = append(absent, "no Node "+r.name); len(nodes.Items) > 0 {
+		if len(nodes.Items) > 0 {
 			t.node = &nodes.Items[0]
+		} else {
+			absent = append(absent, "no Node "+r.name)
 		}
 	}
 	switch {

@@ -18,7 +18,8 @@ func (o *options) validateCommand(validator cloud.ServiceValidator) *cobra.Comma
 	command := &cobra.Command{
 		Use:   "validate -f FILE|DIR|-",
 		Short: "Check Service manifests, with no cluster and no credentials",
-		Long: fmt.Sprintf("Check the Services in YAML or JSON manifests of up to %d MiB each, with no cluster and no credentials. Other kinds are skipped.",
+		Long: fmt.Sprintf("Check the Services in YAML or JSON manifests of up to %d MiB each, "+
+			"with no cluster and no credentials. Other kinds are skipped.",
 			manifest.LargestMiB),
 		Example: `  # Check a chart's Services for typos, offline
   helm template ./shop | %[1]s validate -f -`,
@@ -36,5 +37,6 @@ func (o *options) validateCommand(validator cloud.ServiceValidator) *cobra.Comma
 
 func (o *options) wouldServe(service *v1.Service) bool {
 	class, _ := o.Flags.GetString("load-balancer-class")
-	return service.Spec.Type == v1.ServiceTypeLoadBalancer && ptr.Deref(service.Spec.LoadBalancerClass, "") == strings.TrimSpace(class)
+	isOfClass := ptr.Deref(service.Spec.LoadBalancerClass, "") == strings.TrimSpace(class)
+	return service.Spec.Type == v1.ServiceTypeLoadBalancer && isOfClass
 }
