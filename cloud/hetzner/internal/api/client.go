@@ -67,6 +67,12 @@ func New(config Config) (*Client, error) {
 	transport, err := cloudapi.NewTransport(cloudapi.Config{
 		Dialect: dialect, Token: config.Token, Timeout: Timeout, Metrics: config.Metrics,
 		Network: config.Network, Leading: config.Leading, Wrap: metrics.instrument,
+		MetricNames: cloudapi.MetricNames{
+			Requests:         "mooring_hetzner_api_requests_total",
+			Duration:         "mooring_hetzner_api_request_duration_seconds",
+			ThrottledSeconds: "mooring_hetzner_api_throttled_seconds_total",
+			TokenValid:       "mooring_hetzner_token_valid",
+		},
 		Observe: func(ctx context.Context, exchange cloudapi.Exchange, _ *cloudapi.Error) {
 			if config.Debug {
 				log.Log(ctx, exchange)

@@ -93,6 +93,12 @@ func New(config Config) (*Client, error) {
 			pause:    cmp.Or(config.ThrottlePause, pauseAfterThrottling),
 		},
 		Token: login, AuthScheme: "Basic", Timeout: timeout, Metrics: config.Metrics, Network: config.Network,
+		MetricNames: cloudapi.MetricNames{
+			Requests:         "mooring_robot_api_requests_total",
+			Duration:         "mooring_robot_api_request_duration_seconds",
+			ThrottledSeconds: "mooring_robot_api_throttled_seconds_total",
+			TokenValid:       "mooring_robot_login_valid",
+		},
 	})
 	return &Client{config: config, http: &http.Client{Transport: transport}, power: map[int64]powerState{}}, err
 }
