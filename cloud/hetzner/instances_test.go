@@ -186,7 +186,7 @@ func TestRobotsLimitsAreRespected(t *testing.T) {
 		w.sim.Robot.ResetLog()
 		w.restart("ROBOT_PASSWORD", "wrong")
 		anHour()
-		assert.LessOrEqual(w, w.sim.Robot.Count(simulator.Match{}), 5)
+		assert.Equal(w, 2, w.sim.Robot.Count(simulator.Match{}))
 		assert.Equal(w, "TokenInvalid", w.Instances.Presence(w.Context(), down[0], "").Problem.Reason)
 	})
 }

@@ -62,7 +62,7 @@ func (dialect) Fix(class cloudapi.Class) string {
 	switch class {
 	case cloudapi.TokenInvalid:
 		return "correct ROBOT_USER and ROBOT_PASSWORD, and restart the controller. " +
-			"Until then it tries every 15 minutes, since three failed logins block its address"
+			"Until then it tries again only rarely, since three failed logins block its address"
 	case cloudapi.Throttled:
 		return "raise ROBOT_CACHE_TIMEOUT here and in the account's other clusters"
 	}

@@ -24,9 +24,10 @@ const (
 	listSpacing, powerSpacing = 30 * time.Second, 10 * time.Second
 	powerMaxAge               = time.Minute
 	// Three failed logins block the address for 10 minutes, and with it every other client on the Node.
-	pauseAfterFailedLogin = 15 * time.Minute
-	pauseAfterThrottling  = 5 * time.Minute
-	timeout               = 30 * time.Second
+	// Nothing says for how long a failure counts, so the third attempt waits for a day.
+	pauseAfterFailedLogin, pauseAfterFailedLogins = 15 * time.Minute, 24 * time.Hour
+	pauseAfterThrottling                          = 5 * time.Minute
+	timeout                                       = 30 * time.Second
 )
 
 // Config is how to reach Robot.
@@ -172,11 +173,14 @@ func (c *Client) get(ctx context.Context, path string, reply any) error {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
+	c.pauseCause = nil
 	return json.NewDecoder(response.Body).Decode(reply)
 }
 
 func (c *Client) pauseFor(err error) {
 	switch failure, _ := errors.AsType[*cloudapi.Error](err); {
+	case cloudapi.Is(err, cloudapi.TokenInvalid) && cloudapi.Is(c.pauseCause, cloudapi.TokenInvalid):
+		c.pausedUntil, c.pauseCause = time.Now().Add(pauseAfterFailedLogins), err
 	case cloudapi.Is(err, cloudapi.TokenInvalid):
 		c.pausedUntil, c.pauseCause = time.Now().Add(pauseAfterFailedLogin), err
 	case cloudapi.Is(err, cloudapi.Throttled):
