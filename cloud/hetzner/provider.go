@@ -13,6 +13,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/examine"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/loadbalancer"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/robot"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/route"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/server"
@@ -34,8 +35,8 @@ func (*provider) Name() string { return server.CloudScheme }
 func (p *provider) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&p.renamedIsGone, "robot-renamed-is-gone", false,
 		"Delete a NotReady Node whose Robot server has another name, as Cluster API needs when it reuses servers.")
-	flags.DurationVar(&p.resyncPeriod, "load-balancer-resync-period", 5*time.Minute,
-		"How often every load balancer is compared with its Service, to find and repair drift. 0 turns it off.")
+	flags.DurationVar(&p.resyncPeriod, "load-balancer-resync-period", time.Minute,
+		"How often the load balancers are listed, to repair drift and to read their health. 0 turns it off.")
 }
 
 func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
@@ -52,9 +53,15 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
+	balancers := loadbalancer.NewManager(loadbalancer.Config{
+		Parser: env.parser, RobotEnabled: env.robotEnabled, ResyncPeriod: p.resyncPeriod, Leading: cluster.Leading,
+	}, client, servers)
+	// There is no DriftPeriod: each recheck compares a Service with the one shared list, which shows everything.
 	opened := &cloud.Cloud{
 		Instances: servers, Expecter: servers, PlainMetrics: env.metrics,
-		Examiner: examine.Examiner{Cluster: cluster, Client: client, Servers: servers},
+		LoadBalancers: balancers, Restricts: loadbalancer.Restricts, Leftovers: balancers.Leftovers,
+		Describer: balancers, Pricer: balancers, Currency: balancers.Currency,
+		Examiner: examine.Examiner{Cluster: cluster, Servers: servers, Balancers: balancers},
 	}
 	if servers.Robot != nil {
 		opened.OtherSchemes = []string{server.RobotScheme}
@@ -94,5 +101,5 @@ func (p *provider) openServers(cluster cloud.Cluster, env environment, client *a
 // ValidateService implements cloud.ServiceValidator.
 func (*provider) ValidateService(service *v1.Service) ([]cloud.Finding, error) {
 	parser, err := spec.NewParser(getenv)
-	return parser.Read(service).Values.Findings(), err
+	return loadbalancer.Validate(parser, service), err
 }

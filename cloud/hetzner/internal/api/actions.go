@@ -61,7 +61,7 @@ func (a *Actions) Start(ctx context.Context, collection string, id int64, comman
 		return nil, err
 	}
 	if reply.Action.ID == 0 {
-		return nil, foreign(fmt.Sprintf("POST /%s/{id}/actions/%s", collection, command))
+		return nil, Foreign(fmt.Sprintf("POST /%s/{id}/actions/%s", collection, command))
 	}
 	return a.Follow(reply.Action), nil
 }

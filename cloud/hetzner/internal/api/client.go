@@ -129,7 +129,7 @@ func Get[T any](ctx context.Context, c *Client, collection string, id int64) (*T
 	if object := reply[strings.TrimSuffix(collection, "s")]; object != nil {
 		return object, nil
 	}
-	return nil, foreign("GET /" + collection + "/{id}")
+	return nil, Foreign("GET /" + collection + "/{id}")
 }
 
 // List reads every page of a collection. A delete between two pages can hide another
@@ -160,18 +160,18 @@ func page[T any](
 	}
 	field := collection[strings.LastIndex(collection, "/")+1:]
 	if json.Unmarshal(reply[field], &items) != nil {
-		return nil, false, foreign("GET /" + collection)
+		return nil, false, Foreign("GET /" + collection)
 	}
 	pagination := response.Meta.Pagination
 	if pagination == nil && len(items) >= largestPage && !query.Has("id") {
 		// More may follow, and nothing says so.
-		return nil, false, foreign("GET /" + collection)
+		return nil, false, Foreign("GET /" + collection)
 	}
 	return items, pagination != nil && pagination.NextPage > number, nil
 }
 
-// foreign is the error for a success that lacks what was asked for.
-func foreign(operation string) error {
+// Foreign is the error for a success that lacks what was asked for.
+func Foreign(operation string) error {
 	return &cloudapi.Error{
 		Class: cloudapi.Foreign, API: dialect{}.Name(), Operation: operation,
 		Status: http.StatusOK, Fix: dialect{}.Fix(cloudapi.Foreign),

@@ -13,7 +13,7 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
-	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/loadbalancer"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/server"
 	"github.com/mooring-ccm/mooring/internal/address"
 	"github.com/mooring-ccm/mooring/internal/words"
@@ -21,9 +21,9 @@ import (
 
 // Examiner implements cloud.Examiner.
 type Examiner struct {
-	Cluster cloud.Cluster
-	Client  *api.Client
-	Servers server.Instances
+	Cluster   cloud.Cluster
+	Servers   server.Instances
+	Balancers *loadbalancer.Manager
 }
 
 // Examine implements cloud.Examiner.
@@ -39,7 +39,24 @@ func (e Examiner) Examine(ctx context.Context, cluster *cloud.ClusterState) (fou
 	if e.Servers.Network != nil {
 		e.checkNetwork(ctx, servers, cluster, &found)
 	}
+	if slices.Contains(e.Cluster.Controllers, "service") {
+		e.checkBalancers(ctx, cluster, &found)
+	}
 	return found
+}
+
+func (e Examiner) checkBalancers(ctx context.Context, cluster *cloud.ClusterState, found *cloud.Examination) {
+	if cluster == nil {
+		cluster = &cloud.ClusterState{AllServices: true}
+	}
+	found.Backends = e.Balancers.Verdicts(ctx, cluster.Nodes)
+	if !cluster.AllServices {
+		return
+	}
+	unused, err := e.Balancers.Unused(ctx, *cluster)
+	if found.Leftovers = append(unused, found.Leftovers...); err != nil {
+		found.Warnings = append(found.Warnings, cloud.AsProblem(err, "CloudCallFailed"))
+	}
 }
 
 func (e Examiner) checkRobot(ctx context.Context, found *cloud.Examination) {

@@ -103,6 +103,11 @@ func (c *Catalog) Awaiting(ctx context.Context, since time.Time) (*List, error) 
 	return c.list.Get(ctx, min(age, time.Since(since)))
 }
 
+// Since returns a list that was read at or after a moment.
+func (c *Catalog) Since(ctx context.Context, moment time.Time) (*List, error) {
+	return c.list.Since(ctx, moment)
+}
+
 // FirstAsked returns when something was first waited for, which is now if it never was.
 func (c *Catalog) FirstAsked(key any) time.Time { return c.misses.First(key) }
 

@@ -11,7 +11,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/mooring-ccm/mooring/cloud/annotation"
@@ -85,6 +87,13 @@ func certificates() annotation.Kind {
 
 func statusCodes() annotation.Kind {
 	return list("codes such as 200 and 3??", 20, regexp.MustCompile(`^([0-9?]{3}|[0-9?]{0,2}\*)$`).MatchString)
+}
+
+func uid() annotation.Kind {
+	return kind("a Service's UID", func(text string) (any, bool) {
+		parsed, err := uuid.Parse(words.Bare(text))
+		return types.UID(parsed.String()), err == nil
+	})
 }
 
 func urlPath() annotation.Kind {

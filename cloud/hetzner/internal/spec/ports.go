@@ -79,7 +79,6 @@ func (r reader) readPorts(s *Spec) {
 		port := Port{Number: int(servicePort.Port), NodePort: int(servicePort.NodePort)}
 		portReader{r, &port, used}.read(s.Managed)
 		s.Ports = append(s.Ports, port)
-		s.Proxied = s.Proxied || orZero(port.Proxy)
 	}
 	r.checkRedirects(s.Ports)
 	r.reportUnused(s.Ports, used)

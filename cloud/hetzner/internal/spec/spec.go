@@ -10,6 +10,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud/annotation"
 )
@@ -19,8 +20,9 @@ type Spec struct {
 	// Values holds what is wrong with the annotations.
 	Values *annotation.Values
 
-	Name               string
-	TakeOver, Preserve bool
+	Name         string
+	TakeOverFrom types.UID
+	Preserve     bool
 
 	Location, NetworkZone    string
 	PrimaryIPv4, PrimaryIPv6 string
@@ -35,8 +37,8 @@ type Spec struct {
 	UsePrivateIP *bool
 	NodeSelector labels.Selector
 
-	Hostname                       string
-	HideIPv6, HidePrivate, Proxied bool
+	Hostname              string
+	HideIPv6, HidePrivate bool
 
 	// Ports holds the Service's TCP ports.
 	Ports   []Port
@@ -82,8 +84,9 @@ func (p Parser) Read(service *v1.Service) Spec {
 	r := reader{Parser: p, Values: p.table.Read(service.Annotations), service: service}
 	s := Spec{
 		Values: r.Values,
-		Name:   value[string](r, "name"), TakeOver: value[bool](r, "take-over"), Preserve: value[bool](r, "preserve"),
-		PrimaryIPv4: value[string](r, "primary-ipv4"), PrimaryIPv6: value[string](r, "primary-ipv6"),
+		Name:   value[string](r, "name"), Preserve: value[bool](r, "preserve"),
+		TakeOverFrom: value[types.UID](r, "take-over-from"),
+		PrimaryIPv4:  value[string](r, "primary-ipv4"), PrimaryIPv6: value[string](r, "primary-ipv6"),
 		Type: value[string](r, "type"), Algorithm: value[string](r, "algorithm-type"),
 		IPv4RDNS: value[string](r, "ipv4-rdns"), IPv6RDNS: value[string](r, "ipv6-rdns"),
 		Hostname: value[string](r, "hostname"),
@@ -100,9 +103,6 @@ func (p Parser) Read(service *v1.Service) Spec {
 		Staging: value[bool](r, "http-managed-certificate-acme-staging"),
 	}
 	r.readPorts(&s)
-	if s.TakeOver && s.Name == "" && !r.Bad("name") {
-		r.Ignore("take-over", "take-over has no effect without name")
-	}
 	return s
 }
 

@@ -72,7 +72,6 @@ func TestPortsOwnKeysWinOverTheServicesAndTheClusters(t *testing.T) {
 		{Number: 80, NodePort: 30080, Protocol: HTTP, Proxy: new(false), Check: Check{Protocol: HTTP, Port: 30080, Retries: new(2)}},
 		{Number: 443, NodePort: 30443, Protocol: HTTPS, Proxy: new(true), Secret: "web", Check: Check{Protocol: HTTP, Port: 30443, Retries: new(5)}},
 	}, s.Ports)
-	assert.True(t, s.Proxied)
 }
 
 func TestBadValueSpoilsOnlyWhatItConcerns(t *testing.T) {

@@ -17,8 +17,8 @@ func balancerKeys() []annotation.Key {
 	return []annotation.Key{
 		{Name: "name", Kind: line(128), DefaultText: "`a` and the Service's UID", Critical: true,
 			Help: "Adopts the load balancer of this name, or gives the name to the Service's own."},
-		{Name: "take-over", Kind: annotation.Bool(), Default: "false",
-			Help: "Adopts the one that `name` names even if it is marked as another Service's."},
+		{Name: "take-over-from", Kind: uid(), Critical: true,
+			Help: "Takes the load balancer of the Service with this UID, in this cluster or another. It works once."},
 		{Name: "preserve", Kind: annotation.Bool(), Default: "false", Critical: true,
 			Help: "Keeps the load balancer and its addresses when the Service is deleted."},
 		{Name: "location", Kind: slug("fsn1"), Help: "Where a new one is created. It wins over `network-zone`."},

@@ -1,0 +1,79 @@
+package loadbalancer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/access"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/spec"
+	"github.com/mooring-ccm/mooring/internal/words"
+)
+
+// Validate returns all that can be said of a Service without a call.
+func Validate(parser spec.Parser, service *v1.Service) []cloud.Finding {
+	s := parser.Read(service)
+	findings := slices.Concat(s.Values.Findings(), checkService(service, s))
+	public, _ := access.ReadPublicPorts(service)
+	var unserved []access.Port
+	for _, port := range s.Ports {
+		if key := (access.Port{Number: port.Number}); !public[key] && Restricts(service, "") {
+			unserved = append(unserved, key)
+		}
+	}
+	if len(unserved) > 0 {
+		why := "the Service admits only some clients, and " + unrestricted
+		findings = append(findings, cloud.Finding{Problem: public.NotServedProblem(unserved, why, "")})
+	}
+	return findings
+}
+
+// checkService looks at everything but the provider's own annotations.
+func checkService(service *v1.Service, s spec.Spec) []cloud.Finding {
+	clients, rangesErr := clientsOf(service)
+	findings := access.Unhonoured(service, access.Offer{
+		UnknownKeys: s.Values.UnknownKeys(), Restricted: clients.Restricted(), Private: isOn(s.PublicDisabled),
+		PrivateFix: "set " + spec.Prefix + "disable-public-network and use-private-ip",
+	})
+	add := func(warning bool, reason, cause, fix string) {
+		findings = append(findings, cloud.Finding{Warning: warning, Problem: cloud.Problem{Reason: reason, Cause: cause, Fix: fix}})
+	}
+	_, publicErr := access.ReadPublicPorts(service)
+	for _, err := range []error{rangesErr, publicErr} {
+		if err != nil {
+			add(false, "InvalidAnnotation", err.Error(), "correct it")
+		}
+	}
+	if others := portsThatAreNotTCP(service); len(others) > 0 {
+		add(len(s.Ports) > 0, "UnsupportedProtocol", "A Hetzner load balancer carries only TCP, so it lacks "+words.Some(others),
+			"serve that with a NodePort or a host port, in a Service of its own")
+	}
+	lacksNodePort := slices.ContainsFunc(s.Ports, func(port spec.Port) bool { return port.NodePort == 0 })
+	if allocates := service.Spec.AllocateLoadBalancerNodePorts; lacksNodePort && allocates != nil && !*allocates {
+		add(false, "NodePortMissing", "A port has no nodePort, which is the only way from a load balancer to its pods",
+			"remove allocateLoadBalancerNodePorts: false")
+	}
+	if ip := service.Spec.LoadBalancerIP; ip != "" && !shows(service, ip) && ip != s.PrimaryIPv4 && ip != s.PrimaryIPv6 {
+		add(true, "LoadBalancerIPIgnored", "spec.loadBalancerIP has no effect",
+			"to choose the address of a new load balancer, name a Primary IP in "+spec.Prefix+"primary-ipv4")
+	}
+	return findings
+}
+
+func portsThatAreNotTCP(service *v1.Service) (names []string) {
+	for _, port := range service.Spec.Ports {
+		if cmp.Or(port.Protocol, v1.ProtocolTCP) != v1.ProtocolTCP {
+			names = append(names, fmt.Sprintf("port %d/%s", port.Port, port.Protocol))
+		}
+	}
+	return names
+}
+
+func shows(service *v1.Service, ip string) bool {
+	return slices.ContainsFunc(service.Status.LoadBalancer.Ingress, func(ingress v1.LoadBalancerIngress) bool { return ingress.IP == ip })
+}
+
+func isOn(setting *bool) bool { return setting != nil && *setting }
