@@ -59,13 +59,17 @@ func scenarios(name string) (scale, []fleet.Scenario, error) {
 	case "", "usual":
 		return scale{usual, 70, 0.1}, []fleet.Scenario{
 			usual.Changes(), size(50, 50).WrongID(), usual.Draining(), size(500, 1000).Large(), usual.Trouble(), size(100, 100).Churn(),
+			usual.Waiting(), usual.Failover(), size(3, 1).Ports(), size(3, 100).Secrets(),
 		}, nil
 	case "small":
-		return scale{small, 70, 0.1}, []fleet.Scenario{small.Changes(), small.WrongID(), small.Draining(), small.Large(), small.Trouble(), size(40, 30).Churn()}, nil
+		return scale{small, 70, 0.1}, []fleet.Scenario{
+			small.Changes(), small.WrongID(), small.Draining(), small.Large(), small.Trouble(), size(40, 30).Churn(),
+			small.Waiting(), small.Failover(), size(3, 1).Ports(), size(3, 20).Secrets(),
+		}, nil
 	case "nodes":
 		return scale{size(500, 100), 200, 0.5}, []fleet.Scenario{size(500, 100).Changes()}, nil
 	case "services":
-		return scale{size(50, 1000), 200, 0.5}, []fleet.Scenario{size(50, 1000).Changes(), size(50, 1000).Trouble()}, nil
+		return scale{size(50, 1000), 200, 0.5}, []fleet.Scenario{size(50, 1000).Changes(), size(50, 1000).Trouble(), size(50, 1000).Failover()}, nil
 	}
 	return scale{}, nil, fmt.Errorf("the size is %q: use usual, nodes, services or small", name)
 }

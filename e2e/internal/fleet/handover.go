@@ -76,7 +76,9 @@ func (f *Fleet) handOver(successor func() *h.CCM) {
 	var read atomic.Int64
 	defer f.Sim.Inject(linodetest.Match{Operation: listBackends}, linodetest.After(func(linodetest.Request) { read.Add(1) })).Remove()
 	f.CCM = successor()
-	f.each(2*f.Services, "each port is verified", func(i int) bool { return int(read.Load()) > i })
+	f.Aside(func() {
+		f.each(2*f.Services, "each port is verified", func(i int) bool { return int(read.Load()) > i })
+	})
 }
 
 // freeze lets the controller see many changes at once, however slowly a busy machine makes them.
