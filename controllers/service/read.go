@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// A new leader reads this many load balancers at once, and then one in each interval.
-	firstVerifications, verificationInterval = 20, time.Second
+	// A new leader reads this many load balancers at once, and then one a second, or as many as fit the rest into
+	// verificationSpan. A provider's rate limit may slow it further.
+	firstVerifications, verificationSpan = 20, 2 * time.Minute
 	// longestStart is how long a first dry run that hangs may keep the other load balancers from being read.
 	longestStart = 30 * time.Second
 	// longestWrite is how long a request to the cloud may be under way.
@@ -51,9 +52,9 @@ func (c *controller) verifyAll(ctx context.Context) {
 	case <-ready:
 	case <-time.After(longestStart):
 	}
-	now := time.Now()
+	now, interval := time.Now(), min(time.Second, verificationSpan/time.Duration(len(uids)+1))
 	for i, uid := range uids {
-		due, since := now.Add(time.Duration(max(0, i+1-firstVerifications))*verificationInterval), c.started
+		due, since := now.Add(time.Duration(max(0, i+1-firstVerifications))*interval), c.started
 		if c.leaseContested() && due.Sub(c.started) > c.leaseDuration() {
 			since = due // The first dry run may have read it before the last leader's write took effect.
 		}
