@@ -365,7 +365,10 @@ func TestUpstreamsMetricsMove(t *testing.T) {
 	counts := func() (all [4]float64) {
 		families, err := legacyregistry.DefaultGatherer.Gather()
 		require.NoError(t, err)
-		names := []string{"loadbalancer_sync_total", "nodesync_error_total", "update_loadbalancer_host_latency_seconds", "nodesync_latency_seconds"}
+		names := []string{
+			"loadbalancer_sync_total", "nodesync_error_total",
+			"update_loadbalancer_host_latency_seconds", "nodesync_latency_seconds",
+		}
 		for _, family := range families {
 			if i := slices.IndexFunc(names, func(name string) bool { return family.GetName() == "service_controller_"+name }); i >= 0 {
 				metric := family.GetMetric()[0]

@@ -155,7 +155,8 @@ func (c *controller) downProblem(service *v1.Service, port cloud.PortHealth) clo
 	var fixes []string
 	switch pods := c.pods(cache.MetaObjectToName(service)); {
 	case pods == nil:
-		fixes = append(fixes, fmt.Sprintf("if the Service has no ready pod, start one (kubectl -n %s describe service %s lists its endpoints)", service.Namespace, service.Name))
+		command := fmt.Sprintf("kubectl -n %s describe service %s", service.Namespace, service.Name)
+		fixes = append(fixes, "if the Service has no ready pod, start one ("+command+" lists its endpoints)")
 	case !anyReady(pods):
 		cause += ". The Service has no ready pod"
 		fixes = append(fixes, "start one, or correct the selector")

@@ -22,21 +22,28 @@ func newCollector(c *controller) collector {
 		return prometheus.NewDesc(name, help, append([]string{"namespace", "service"}, labels...), nil)
 	}
 	return collector{
-		c:         c,
-		outOfSync: describe("mooring_service_out_of_sync", "1 for each Service whose load balancer does not match it.", "reason"),
-		skipped:   describe("mooring_service_skipped_backends", "Nodes that are left out of a Service's load balancer as unusable."),
+		c: c,
+		outOfSync: describe("mooring_service_out_of_sync",
+			"1 for each Service whose load balancer does not match it.", "reason"),
+		skipped: describe("mooring_service_skipped_backends",
+			"Nodes that are left out of a Service's load balancer as unusable."),
 		expiry: describe("mooring_tls_certificate_expiry_timestamp_seconds",
 			"When the certificate in a Service's TLS Secret expires, in Unix time.", "secret"),
-		backends:  describe("mooring_service_backends", "Backends of a port that passed or failed their health check when it was last read.", "port", "status"),
-		unhealthy: describe("mooring_service_unhealthy", "1 if every backend of one of a Service's ports is down, and otherwise 0."),
-		draining:  describe("mooring_service_draining_backends", "Nodes that a Service has on standby, or that are leaving it.", "state"),
+		backends: describe("mooring_service_backends",
+			"Backends of a port that passed or failed their health check when it was last read.", "port", "status"),
+		unhealthy: describe("mooring_service_unhealthy",
+			"1 if every backend of one of a Service's ports is down, and otherwise 0."),
+		draining: describe("mooring_service_draining_backends",
+			"Nodes that a Service has on standby, or that are leaving it.", "state"),
 		queueDepth: prometheus.NewDesc("mooring_service_queue_depth",
 			"Services that wait for a worker, a rate limit or a slow call.", []string{"lane"}, nil),
 	}
 }
 
 func (m collector) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{m.outOfSync, m.skipped, m.expiry, m.queueDepth, m.backends, m.unhealthy, m.draining} {
+	for _, description := range []*prometheus.Desc{
+		m.outOfSync, m.skipped, m.expiry, m.queueDepth, m.backends, m.unhealthy, m.draining,
+	} {
 		descriptions <- description
 	}
 }

@@ -25,7 +25,9 @@ func (o *options) plan(ctx context.Context, env controllers.Environment) ([]cont
 	var done atomic.Int32
 	workqueue.ParallelizeUntil(ctx, checkWorkers, len(states), func(i int) {
 		service := states[i].service
-		plans[i] = controllers.Planned{Object: "Service " + service.Namespace + "/" + service.Name, Result: c.planForCommand(ctx, states[i], len(states))}
+		plans[i] = controllers.Planned{
+			Object: "Service " + service.Namespace + "/" + service.Name, Result: c.planForCommand(ctx, states[i], len(states)),
+		}
 		for _, port := range plans[i].Health {
 			if allDown(port) {
 				plans[i].Outages = append(plans[i].Outages, c.downProblem(service, port))

@@ -86,8 +86,9 @@ func (c *controller) hasFinalizer(service *v1.Service) bool {
 func (c *controller) ownedProblem(service *v1.Service) cloud.Problem {
 	return cloud.Problem{
 		Reason: "HeldByAnotherInstall",
-		Cause:  fmt.Sprintf("The installation %s owns Service %s/%s, so %s leaves it alone", owner(service), service.Namespace, service.Name, c.env.Install),
-		Fix: fmt.Sprintf("keep their scopes apart with --watch-namespaces or --exclude-namespaces; if %s is gone, start %s with --take-over-from=%[1]s",
-			owner(service), c.env.Install),
+		Cause: fmt.Sprintf("The installation %s owns Service %s/%s, so %s leaves it alone",
+			owner(service), service.Namespace, service.Name, c.env.Install),
+		Fix: fmt.Sprintf("keep their scopes apart with --watch-namespaces or --exclude-namespaces; "+
+			"if %s is gone, start %s with --take-over-from=%[1]s", owner(service), c.env.Install),
 	}
 }

@@ -42,7 +42,9 @@ func conditionMessage(service *v1.Service, conditionType string) string {
 }
 
 func setCondition(service *v1.Service, conditionType string, status metav1.ConditionStatus, reason, message string) {
-	meta.SetStatusCondition(&service.Status.Conditions, metav1.Condition{Type: conditionType, Status: status, Reason: reason, Message: message})
+	meta.SetStatusCondition(&service.Status.Conditions, metav1.Condition{
+		Type: conditionType, Status: status, Reason: reason, Message: message,
+	})
 }
 
 func setRecord(service *v1.Service, record string) {

@@ -39,7 +39,8 @@ func (s Size) Failover() Scenario {
 				calls := f.Sim.Count(linodetest.Match{Where: func(call linodetest.Request) bool {
 					return call.Time.After(f.leaderStopped) && call.Time.Before(ready)
 				}})
-				result.Figures = append(result.Figures, Figure{"%.0f calls before it was ready", float64(calls), float64(10 + s.Services/500)})
+				result.Figures = append(result.Figures,
+					Figure{"%.0f calls before it was ready", float64(calls), float64(10 + s.Services/500)})
 			}
 		}},
 	}}

@@ -76,7 +76,9 @@ func countSecretReads(f *Fleet, result *Result) func() {
 	ownSecret := httpsPorts(2, func(service string, _ int32) string { return service })
 	f.together(f.Services, func(i int) error { return f.createService(metav1.NamespaceDefault, web(i), ownSecret) })
 	return func() {
-		f.each(f.Services, "each Service is in sync", func(i int) bool { return f.hasCondition(web(i), h.InSync, metav1.ConditionTrue) })
+		f.each(f.Services, "each Service is in sync", func(i int) bool {
+			return f.hasCondition(web(i), h.InSync, metav1.ConditionTrue)
+		})
 		f.Aside(func() {
 			// A Secret that has just been read is left alone for a minute.
 			f.Sleep(time.Minute)
@@ -84,7 +86,8 @@ func countSecretReads(f *Fleet, result *Result) func() {
 			f.Sleep(time.Minute)
 			// One for each 90 Secrets in each period, of which a minute can touch seven.
 			most := 7 * (1 + f.Services/90)
-			result.Figures = append(result.Figures, Figure{"%.0f reads of Secrets", float64(len(f.Audit().On("secrets")) - before), float64(most)})
+			result.Figures = append(result.Figures,
+				Figure{"%.0f reads of Secrets", float64(len(f.Audit().On("secrets")) - before), float64(most)})
 		})
 	}
 }

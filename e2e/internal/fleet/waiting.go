@@ -82,7 +82,8 @@ func refuseBesideBusyNode(f *Fleet, result *Result) func() {
 			f.UpdateNode(node, h.NodeAnnotation("example.com/heartbeat", fmt.Sprint(second)))
 			f.Sleep(time.Second)
 		}
-		result.Figures = append(result.Figures, Figure{"%.0f refused writes in 20 s", float64(f.Sim.Count(refused) - before), services})
+		result.Figures = append(result.Figures,
+			Figure{"%.0f refused writes in 20 s", float64(f.Sim.Count(refused) - before), services})
 		f.deleteAll(names...)
 	}
 }
