@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,11 +26,14 @@ import (
 type world struct {
 	*testing.T
 	*cloud.Cloud
-	sim     *hetznertest.Simulator
-	network hetznertest.Network
-	flags   []string
-	metrics *prometheus.Registry
-	nodes   []*v1.Node
+	sim      *hetznertest.Simulator
+	network  hetznertest.Network
+	flags    []string
+	metrics  *prometheus.Registry
+	nodes    []*v1.Node
+	services []*service
+	// mu guards the Services' status.
+	mu sync.Mutex
 }
 
 // readings are the two sides of every question that the API's specification leaves open.
