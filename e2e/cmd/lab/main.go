@@ -29,7 +29,7 @@ import (
 const (
 	// timeLimit ends a scenario that hangs. Each wait inside it gives up sooner, and says what it waited for.
 	timeLimit = 10 * time.Minute
-	row       = "%-28s %-40s %5v %5v  %s\n"
+	row       = "%-28s %-44s %5v %5v  %s\n"
 )
 
 type options struct {

@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -21,6 +22,9 @@ import (
 var (
 	Office    = netip.MustParsePrefix("203.0.113.0/24")
 	Elsewhere = netip.MustParsePrefix("198.51.100.0/24")
+	// Neighbours are the private addresses of other customers in the region, and OthersBalancers those of their NodeBalancers.
+	Neighbours      = netip.MustParsePrefix("192.168.200.0/24")
+	OthersBalancers = netip.MustParsePrefix("192.168.255.128/25")
 )
 
 const (
@@ -36,6 +40,13 @@ type Target struct {
 	Address netip.AddrPort
 	From    netip.Prefix
 	TLS     bool
+	UDP     bool
+}
+
+// OverUDP returns the target with a datagram for each request.
+func (t Target) OverUDP() Target {
+	t.UDP = true
+	return t
 }
 
 // OverTLS returns the target with TLS on.
@@ -52,8 +63,8 @@ func (t Target) FromElsewhere() Target {
 
 // Answer is what both ends saw of one request.
 type Answer struct {
-	// Pod answered. It saw the address Peer, from the PROXY header if there was one, and this X-Forwarded-For.
-	Pod, Peer, ForwardedFor string
+	// Pod answered for Service. It saw the address Peer, from the PROXY header if there was one, and this X-Forwarded-For.
+	Pod, Service, Peer, ForwardedFor string
 	// Client is the address that the request came from, and Certificate the common name that it was shown.
 	Client, Certificate string `json:"-"`
 }
@@ -74,7 +85,14 @@ func (l *Lab) Send(label string, target Target, checks ...Check) {
 // SendBlocked sends a batch of requests, of which none may be answered.
 func (l *Lab) SendBlocked(label string, target Target) {
 	t := l.newTally(label)
-	t.goal = allLost
+	t.goal, t.unwanted = allLost, true
+	l.sendBatch(t, target, blockedTimeout, nil)
+}
+
+// SendLossy sends a batch of requests, of which some must be lost and some answered.
+func (l *Lab) SendLossy(label string, target Target) {
+	t := l.newTally(label)
+	t.goal = partLost
 	l.sendBatch(t, target, blockedTimeout, nil)
 }
 
@@ -83,9 +101,17 @@ func (l *Lab) WaitAnswer(target Target, checks ...Check) {
 	l.Eventually(func() error { return l.request(target, blockedTimeout, checks) })
 }
 
-// WaitBlocked sends requests, which are not counted, until one gets no answer.
-func (l *Lab) WaitBlocked(target Target) {
-	l.Until(target.Address.String()+" does not answer", func() bool { return l.request(target, requestTimeout/3, nil) != nil })
+// WaitNoneLost sends batches of requests, which are not counted, until a whole batch is answered.
+func (l *Lab) WaitNoneLost(target Target) {
+	l.Until(target.Address.String()+" answers every request", func() bool {
+		var lost atomic.Bool
+		probeAll([]Target{target}, func(target Target) {
+			if l.request(target, blockedTimeout, nil) != nil {
+				lost.Store(true)
+			}
+		})
+		return !lost.Load()
+	})
 }
 
 func (l *Lab) sendBatch(t *tally, target Target, timeout time.Duration, checks []Check) {
@@ -98,18 +124,30 @@ func (l *Lab) sendBatch(t *tally, target Target, timeout time.Duration, checks [
 
 // request sends one request on a new connection. Nothing is ever retried.
 func (l *Lab) request(target Target, timeout time.Duration, checks []Check) error {
-	conn, err := l.connect(target, timeout)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	answer, _, err := conn.get(timeout)
+	answer, err := l.exchange(target, timeout)
 	for _, check := range checks {
 		if err == nil && !check(answer) {
 			err = fmt.Errorf("wrong answer: %+v", answer)
 		}
 	}
 	return err
+}
+
+func (l *Lab) exchange(target Target, timeout time.Duration) (answer Answer, err error) {
+	conn, err := l.connect(target, timeout)
+	if err != nil {
+		return answer, err
+	}
+	defer conn.Close()
+	if !target.UDP {
+		answer, _, err = conn.get(timeout)
+		return answer, err
+	}
+	reply, err := exchangeDatagrams(conn, []byte("hello"), timeout)
+	if err == nil {
+		err = json.Unmarshal(reply, &answer)
+	}
+	return answer, err
 }
 
 type connection struct {
@@ -120,9 +158,12 @@ type connection struct {
 
 func (l *Lab) connect(target Target, timeout time.Duration) (*connection, error) {
 	from := target.From.Addr().As4()
-	from[3] = byte(1 + rand.IntN(254))
-	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: from[:]}, Timeout: timeout}
-	conn, err := dialer.DialContext(l.ctx, "tcp4", target.Address.String())
+	from[3] += byte(1 + rand.IntN(1<<(32-target.From.Bits())-2))
+	network, dialer := "tcp4", net.Dialer{LocalAddr: &net.TCPAddr{IP: from[:]}, Timeout: timeout}
+	if target.UDP {
+		network, dialer.LocalAddr = "udp4", &net.UDPAddr{IP: from[:]}
+	}
+	conn, err := dialer.DialContext(l.ctx, network, target.Address.String())
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ package lab
 import (
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"runtime"
@@ -36,7 +37,9 @@ func (l *Lab) buildNetwork() {
 	l.router = &host{namespace: namespace}
 	l.must(l.router.ip("link set lo up", "route add blackhole default"))
 	l.must(l.router.forward(routerAddress))
-	l.must(l.router.ip("route add local "+Office.String()+" dev lo", "route add local "+Elsewhere.String()+" dev lo"))
+	for _, clients := range []netip.Prefix{Office, Elsewhere, Neighbours, OthersBalancers} {
+		l.must(l.router.ip("route add local " + clients.String() + " dev lo"))
+	}
 }
 
 // addHost makes a host, linked to this one alone, with these addresses and with these ranges routed to it.

@@ -33,13 +33,16 @@ type Lab struct {
 	ctx     context.Context
 
 	router   *host
-	marker   *corev1.Service
+	marker   *Service
 	services []*Service
 	pods     []*Pod
 	loads    []*Load
 	tallies  []*tally
 
-	lastNode, lastPod, lastMarker int
+	watchesMu sync.Mutex
+	watches   []*Watch
+
+	lastNode, lastPod, lastService, lastMarker int
 }
 
 // Provider is what differs between one cloud and another.
@@ -51,6 +54,8 @@ type Provider interface {
 
 	// start brings up the load balancers' side and the controller.
 	start(l *Lab) *harness.CCM
+	// catchUp makes all that the controller has written so far take effect.
+	catchUp() error
 	// quickChecks has backends checked every two seconds.
 	quickChecks() harness.ServiceOption
 	// addMachine fills in the Node's addresses.
@@ -91,10 +96,12 @@ func Run(binary string, provider Provider, scenario Scenario) (results []Result,
 		// The harness shortens the controller's periods. The lab runs it as users do.
 		l.Args = nil
 		l.CCM = provider.start(l)
-		l.marker = l.AddService("marker", func(service *corev1.Service) { service.Spec.Type = corev1.ServiceTypeClusterIP })
+		clusterIP := func(service *corev1.Service) { service.Spec.Type = corev1.ServiceTypeClusterIP }
+		l.marker = &Service{Service: l.AddService("marker", clusterIP), podPort: firstPodPort}
 		l.AddNodes(3)
 		scenario(l)
 		l.Flow()
+		l.WatchFor(time.Second)
 	})
 	return results, l.journal.String(), err
 }
@@ -119,20 +126,23 @@ func (l *Lab) must(err error) {
 	}
 }
 
-// every calls step in the background until the scenario ends. An error is the lab's own fault, and ends the process.
+// every calls step in the background until the scenario ends.
 func (l *Lab) every(period time.Duration, step func() error) {
 	go func() {
 		for range time.Tick(period) {
-			err := step()
-			if l.ctx.Err() != nil {
+			if l.mustInBackground(step()); l.ctx.Err() != nil {
 				return
-			}
-			if err != nil {
-				fmt.Printf("%s\nThe lab broke down: %v\n", l.journal, err)
-				os.Exit(1)
 			}
 		}
 	}()
+}
+
+// mustInBackground ends the process on an error, which is the lab's own fault, unless the scenario is over.
+func (l *Lab) mustInBackground(err error) {
+	if err != nil && l.ctx.Err() == nil {
+		fmt.Printf("%s\nThe lab broke down: %v\n", l.journal, err)
+		os.Exit(1)
+	}
 }
 
 func (l *Lab) tempDir() string {

@@ -61,8 +61,26 @@ func (*Linode) quickChecks() harness.ServiceOption {
 func (p *Linode) start(l *Lab) *harness.CCM {
 	p.lab, p.machines, p.balancers, p.modeDelays = l, map[*Node]*machine{}, map[int]*nodeBalancer{}, map[netip.Addr]time.Duration{}
 	l.Sim.SetQuirks(linodetest.Quirks{DeleteCutsConnections: true})
-	l.every(200*time.Millisecond, p.follow)
+	l.every(200*time.Millisecond, p.catchUp)
+	l.Sim.AfterWrite(p.exposeWrite)
 	return l.Start()
+}
+
+// exposeWrite holds the account as a write left it until the outsiders have tried that state, however short it would be.
+func (p *Linode) exposeWrite(write linodetest.Request) {
+	if len(p.lab.allWatches()) == 0 {
+		return
+	}
+	p.lab.Note("the API applies %s %s", write.Method, write.Path)
+	p.lab.mustInBackground(p.catchUp())
+	// The start of the second sweep gives the first a period to arrive in.
+	p.lab.WatchFor(2 * sweepPeriod)
+}
+
+// Worker returns a Node with its Linode.
+func (p *Linode) Worker(node *Node) harness.Worker {
+	linode, _ := p.lab.Sim.Linode(p.machines[node].linodeID)
+	return harness.Worker{Linode: linode, Node: node.Node}
 }
 
 func (p *Linode) addMachine(node *Node) {
@@ -98,8 +116,8 @@ func (p *Linode) backends() (map[string]backendStatus, error) {
 	return backends, nil
 }
 
-// follow brings the hosts in line with the simulator.
-func (p *Linode) follow() error {
+// catchUp brings the hosts in line with the simulator.
+func (p *Linode) catchUp() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return errors.Join(p.followFirewalls(), p.followNodeBalancers())

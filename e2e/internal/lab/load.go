@@ -21,12 +21,14 @@ const (
 	maxShortRequests = 10000
 )
 
-// Load is steady traffic to one target: short requests, each on a new connection, and long-lived connections.
-// Short requests leave on time, whatever became of those before.
+// Load is steady traffic to one target: short requests, each on a new connection, and long-lived connections,
+// which UDP lacks. Short requests leave on time, whatever became of those before.
 type Load struct {
 	short, long *tally
 	started     atomic.Int64 // short requests
-	stop        func()
+	stopped     <-chan struct{}
+	// Stop ends the load, once its last requests have.
+	Stop func()
 }
 
 // StartLoad starts a load that lasts to the end of the scenario, as its long-lived connections do. It may lose nothing.
@@ -38,16 +40,20 @@ func (l *Lab) StartLoad(label string, target Target) *Load {
 func (l *Lab) StartLoadWithLifetime(label string, target Target, lifetime time.Duration) *Load {
 	ctx, cancel := context.WithCancel(l.ctx)
 	var clients sync.WaitGroup
-	load := &Load{short: l.newTally(label + ", short"), long: l.newTally(label + ", long-lived")}
-	load.stop = func() {
+	load := &Load{stopped: ctx.Done(), Stop: func() {
 		cancel()
 		clients.Wait()
+	}}
+	if target.UDP {
+		load.short = l.newTally(label)
+	} else {
+		load.short, load.long = l.newTally(label+", short"), l.newTally(label+", long-lived")
 	}
 	var open atomic.Int32
 	clients.Go(func() {
 		repeat(ctx, requestPeriod, maxShortRequests, func() bool {
 			clients.Go(func() { load.short.count(l.request(target, requestTimeout, nil)) })
-			if load.started.Add(1)%connectionEvery == 1 && open.Load() < maxConnections {
+			if load.started.Add(1)%connectionEvery == 1 && !target.UDP && open.Load() < maxConnections {
 				open.Add(1)
 				clients.Go(func() {
 					defer open.Add(-1)
@@ -116,7 +122,11 @@ func (l *Lab) Flow() { l.FlowFor(batchSize * requestPeriod) }
 func (l *Lab) FlowFor(duration time.Duration) {
 	goals := map[*Load]int64{}
 	for _, load := range l.loads {
-		goals[load] = load.started.Load() + int64(duration/requestPeriod)
+		select {
+		case <-load.stopped:
+		default:
+			goals[load] = load.started.Load() + int64(duration/requestPeriod)
+		}
 	}
 	for load, goal := range goals {
 		for sent := load.started.Load(); sent < goal; sent = load.started.Load() {

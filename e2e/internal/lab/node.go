@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/mooring-ccm/mooring/e2e/internal/harness"
@@ -71,6 +74,16 @@ func (l *Lab) Change(node *Node, verb string, option harness.NodeOption) {
 	l.UpdateNode(node.Node, option)
 }
 
+// Churn changes one of the Node's annotations at each period from now on, as some agents do.
+func (l *Lab) Churn(node *Node, period time.Duration) {
+	name := node.Name
+	l.every(period, func() error {
+		patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"example.com/heartbeat": %q}}}`, time.Now())
+		_, err := l.Kube.CoreV1().Nodes().Patch(l.ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err
+	})
+}
+
 // PowerOff stops a machine at once, with any pods that it still has. It closes no connection.
 func (l *Lab) PowerOff(node *Node) {
 	l.Note("%s is powered off", node.Name)
@@ -99,6 +112,16 @@ func (l *Lab) Destroy(node *Node) {
 		l.Must(err)
 	}
 	l.Nodes = slices.DeleteFunc(slices.Clone(l.Nodes), func(other *Node) bool { return other == node })
+}
+
+// ServeOnNode starts a server on the machine itself, as its kubelet or etcd would be, and returns it as a Service
+// with a target at the Node's private address.
+func (l *Lab) ServeOnNode(node *Node, name string, port uint16) (*Service, Target) {
+	service := &Service{Service: &corev1.Service{}, address: netip.MustParseAddr(node.PrivateIP), podPort: int32(port)}
+	service.Name = name
+	server := &Pod{Name: name, Node: node, host: node.host.Load()}
+	l.Must(server.serve(service))
+	return service, service.Port(port)
 }
 
 func (n *Node) podAddress(last int) string { return fmt.Sprintf("10.244.%d.%d", n.number, last) }

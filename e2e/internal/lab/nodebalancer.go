@@ -27,9 +27,12 @@ type nodeBalancer struct {
 	host     *host
 	dir      string
 	firewall firewall
+	udpPorts map[int]*udpPort
 
 	haproxy *daemon
 	config  string
+	// summary is what the timeline last said of it.
+	summary string
 	// modes holds each mode that each backend was given, oldest first, by the backend's ID.
 	modes map[int][]modeChange
 	// addresses holds the backends that HAProxy was last given, by ID.
@@ -43,7 +46,7 @@ type modeChange struct {
 }
 
 func newNodeBalancer(l *Lab, publicIP, privateIP string) (*nodeBalancer, error) {
-	b := &nodeBalancer{lab: l, modes: map[int][]modeChange{}}
+	b := &nodeBalancer{lab: l, modes: map[int][]modeChange{}, udpPorts: map[int]*udpPort{}}
 	var err error
 	if b.dir, err = os.MkdirTemp("", "nodebalancer-"); err != nil {
 		return nil, err
@@ -58,6 +61,9 @@ func (b *nodeBalancer) follow(nb linodetest.NodeBalancer, modeDelay time.Duratio
 	if err := b.firewall.load(b.host, nodeBalancerRules(nb)); err != nil {
 		return err
 	}
+	if err := b.followUDP(nb.IPv4, nb.Configs); err != nil {
+		return err
+	}
 	addresses := map[int]string{}
 	var summary []string
 	for _, port := range nb.Configs {
@@ -65,7 +71,9 @@ func (b *nodeBalancer) follow(nb linodetest.NodeBalancer, modeDelay time.Duratio
 		for i := range port.Backends {
 			backend := &port.Backends[i]
 			backend.Mode = b.modeInEffect(*backend, modeDelay)
-			addresses[backend.ID] = backend.Address
+			if port.Protocol != "udp" {
+				addresses[backend.ID] = backend.Address
+			}
 			summary = append(summary, backend.Address+"="+backend.Mode)
 		}
 	}
@@ -78,7 +86,10 @@ func (b *nodeBalancer) follow(nb linodetest.NodeBalancer, modeDelay time.Duratio
 		if err := b.reload(nb.Configs); err != nil {
 			return err
 		}
-		b.lab.Note("%s has %s", nb.IPv4, strings.Join(summary, " "))
+	}
+	if text := strings.Join(summary, " "); text != b.summary {
+		b.summary = text
+		b.lab.Note("%s has %s", nb.IPv4, text)
 	}
 	for id, address := range b.addresses {
 		if addresses[id] != address && b.lab.Sim.Quirks().DeleteCutsConnections {

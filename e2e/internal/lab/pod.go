@@ -18,9 +18,10 @@ import (
 // podRanges holds every pod's address.
 const podRanges = "10.244.0.0/16"
 
-const podPort = 8080
+// firstPodPort is where the ports begin that pods listen on. Each Service has its own, so that an answer can name it.
+const firstPodPort = 8080
 
-// Pod is a web server in a network namespace on a Node. Every Service selects every pod.
+// Pod is a web server and a UDP server in a network namespace on a Node. Every Service selects every pod.
 type Pod struct {
 	Name string
 	Node *Node
@@ -28,7 +29,7 @@ type Pod struct {
 	ip          string
 	terminating bool
 	host        *host
-	listener    net.Listener
+	listeners   []net.Listener
 	connections atomic.Int32
 	stopping    atomic.Bool
 }
@@ -38,7 +39,12 @@ func (l *Lab) AddPods(nodes ...*Node) (pods []*Pod) {
 	for _, node := range nodes {
 		l.lastPod++
 		pod := &Pod{Name: fmt.Sprint("pod-", l.lastPod), Node: node, ip: node.podAddress(l.lastPod + 1)}
-		l.Must(pod.start())
+		var err error
+		pod.host, err = node.host.Load().addHost([]string{pod.ip})
+		l.Must(err)
+		for _, service := range l.services {
+			l.Must(pod.serve(service))
+		}
 		l.Note("%s is ready on %s", pod.Name, node.Name)
 		pods = append(pods, pod)
 	}
@@ -64,7 +70,9 @@ func (l *Lab) Terminate(preStop time.Duration, pods ...*Pod) {
 	for _, pod := range pods {
 		l.Note("%s stops listening", pod.Name)
 		pod.stopping.Store(true)
-		l.Must(pod.listener.Close())
+		for _, listener := range pod.listeners {
+			l.Must(listener.Close())
+		}
 	}
 	for _, pod := range pods {
 		l.Until(pod.Name+" has closed its connections", func() bool { return pod.connections.Load() == 0 })
@@ -81,15 +89,22 @@ func (l *Lab) removePods(pods []*Pod) {
 	l.publish()
 }
 
-func (p *Pod) start() (err error) {
-	if p.host, err = p.Node.host.Load().addHost([]string{p.ip}); err != nil {
+// serve answers for a Service, over TCP and UDP.
+func (p *Pod) serve(service *Service) error {
+	address, name := fmt.Sprint(":", service.podPort), service.Name
+	socket, err := p.host.listenUDP(address)
+	if err != nil {
 		return err
 	}
-	if p.listener, err = p.host.listen(fmt.Sprint(":", podPort)); err != nil {
+	go p.answerDatagrams(socket, name)
+
+	listener, err := p.host.listen(address)
+	if err != nil {
 		return err
 	}
+	p.listeners = append(p.listeners, listener)
 	server := &http.Server{
-		Handler: p,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.answer(w, r, name) }),
 		// A connection through a Node that has died is never closed from the other end.
 		ReadTimeout: requestTimeout,
 		ConnState: func(_ net.Conn, state http.ConnState) {
@@ -103,16 +118,30 @@ func (p *Pod) start() (err error) {
 	}
 	// It reads a PROXY header where there is one, and serves until its listener is closed.
 	optional := func(proxyproto.ConnPolicyOptions) (proxyproto.Policy, error) { return proxyproto.USE, nil }
-	go func() { _ = server.Serve(&proxyproto.Listener{Listener: p.listener, ConnPolicy: optional}) }()
+	go func() { _ = server.Serve(&proxyproto.Listener{Listener: listener, ConnPolicy: optional}) }()
 	return nil
 }
 
-// ServeHTTP answers with what the pod saw.
-func (p *Pod) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// answer tells the client what the pod saw.
+func (p *Pod) answer(w http.ResponseWriter, r *http.Request, service string) {
 	if p.stopping.Load() {
 		w.Header().Set("Connection", "close")
 	}
 	peer, _, _ := strings.Cut(r.RemoteAddr, ":")
 	// An error here is the client's lost request.
-	_ = json.NewEncoder(w).Encode(Answer{Pod: p.Name, Peer: peer, ForwardedFor: r.Header.Get("X-Forwarded-For")})
+	_ = json.NewEncoder(w).Encode(Answer{Pod: p.Name, Service: service, Peer: peer, ForwardedFor: r.Header.Get("X-Forwarded-For")})
+}
+
+func (p *Pod) answerDatagrams(socket net.PacketConn, service string) {
+	datagram := make([]byte, largestDatagram)
+	for {
+		_, client, err := socket.ReadFrom(datagram)
+		if err != nil {
+			return
+		}
+		peer, _, _ := strings.Cut(client.String(), ":")
+		// An error here is the client's lost request.
+		reply, _ := json.Marshal(Answer{Pod: p.Name, Service: service, Peer: peer})
+		_, _ = socket.WriteTo(reply, client)
+	}
 }

@@ -49,6 +49,9 @@ func (*Rack) ProxyProtocol(version string) harness.ServiceOption {
 // quickChecks has nothing to change.
 func (*Rack) quickChecks() harness.ServiceOption { return func(*corev1.Service) {} }
 
+// catchUp has nothing to do, since the controller configures HAProxy itself.
+func (*Rack) catchUp() error { return nil }
+
 func (p *Rack) start(l *Lab) *harness.CCM {
 	p.lab, p.dir, p.machines = l, l.tempDir(), map[string]rackMachine{}
 	p.writeInventory()

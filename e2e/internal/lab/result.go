@@ -19,10 +19,12 @@ type Result struct {
 
 // tally counts requests as they end.
 type tally struct {
-	label      string
-	sent, lost atomic.Int64
-	goal       goal
-	lab        *Lab
+	label             string
+	sent, lost, noted atomic.Int64
+	goal              goal
+	// unwanted is set where an answer is the surprise, and a loss is not.
+	unwanted bool
+	lab      *Lab
 }
 
 type goal func(sent, lost int64) (text string, met bool)
@@ -32,6 +34,8 @@ func allLost(sent, lost int64) (string, bool) { return "all", lost == sent }
 
 func anyLost(_, _ int64) (string, bool)     { return "-", true }
 func someLost(_, lost int64) (string, bool) { return "some", lost > 0 }
+
+func partLost(sent, lost int64) (string, bool) { return "some, not all", 0 < lost && lost < sent }
 
 func atMost(other *tally, chance int64) goal {
 	return func(_, lost int64) (string, bool) {
@@ -47,9 +51,15 @@ func (l *Lab) newTally(label string) *tally {
 }
 
 func (t *tally) count(err error) {
-	const lossesNoted = 5
+	const mostNoted = 5
 	t.sent.Add(1)
-	if err != nil && t.lost.Add(1) <= lossesNoted {
+	if err != nil {
+		t.lost.Add(1)
+	}
+	switch {
+	case t.unwanted && err == nil && t.noted.Add(1) <= mostNoted:
+		t.lab.Note("got through (%s)", t.label)
+	case !t.unwanted && err != nil && t.noted.Add(1) <= mostNoted:
 		t.lab.Note("lost (%s): %v", t.label, err)
 	}
 }
@@ -58,7 +68,10 @@ func (t *tally) count(err error) {
 func (l *Lab) results() (results []Result) {
 	var loads sync.WaitGroup
 	for _, load := range l.loads {
-		loads.Go(load.stop)
+		loads.Go(load.Stop)
+	}
+	for _, watch := range l.allWatches() {
+		loads.Go(watch.Stop)
 	}
 	loads.Wait()
 	for _, t := range l.tallies {

@@ -21,7 +21,10 @@ import (
 type Service struct {
 	*corev1.Service
 	address netip.Addr
+	podPort int32
 }
+
+func (s *Service) answered(answer Answer) bool { return answer.Service == s.Name }
 
 // Port is a port of the Service's load balancer.
 func (s *Service) Port(port uint16) Target {
@@ -29,8 +32,25 @@ func (s *Service) Port(port uint16) Target {
 }
 
 // NodePort is the Service's first port on a Node's public address.
-func (s *Service) NodePort(node *Node) Target {
-	return Target{Address: netip.AddrPortFrom(netip.MustParseAddr(node.PublicIP), uint16(s.Spec.Ports[0].NodePort)), From: Office}
+func (s *Service) NodePort(node *Node) Target { return s.NodePorts(node)[0] }
+
+// NodePorts are all of the Service's ports on the Nodes' public addresses.
+func (s *Service) NodePorts(nodes ...*Node) (targets []Target) {
+	for _, node := range nodes {
+		targets = append(targets, s.nodePortsAt(node.PublicIP)...)
+	}
+	return targets
+}
+
+// PrivateNodePorts are all of the Service's ports on a Node's private address.
+func (s *Service) PrivateNodePorts(node *Node) []Target { return s.nodePortsAt(node.PrivateIP) }
+
+func (s *Service) nodePortsAt(ip string) (targets []Target) {
+	for _, port := range s.Spec.Ports {
+		address := netip.AddrPortFrom(netip.MustParseAddr(ip), uint16(port.NodePort))
+		targets = append(targets, Target{Address: address, From: Office, UDP: port.Protocol == corev1.ProtocolUDP})
+	}
+	return targets
 }
 
 // Serve creates a Service, by default with port 80, and waits until it is served.
@@ -42,12 +62,39 @@ func (l *Lab) Serve(name string, options ...harness.ServiceOption) *Service {
 
 // Create creates a Service, and waits only for its address.
 func (l *Lab) Create(name string, options ...harness.ServiceOption) *Service {
-	service := &Service{Service: l.AddService(name, append(slices.Clone(options), l.Provider.quickChecks())...)}
-	l.services = append(l.services, service)
-	l.writeSlice(service.Service, l.endpoints())
-	service.address = netip.MustParseAddr(l.WaitIngress(service.Service).IP)
-	l.Note("Service %s is at %s", name, service.address)
+	service := l.Submit(name, options...)
+	l.WaitAddress(service)
 	return service
+}
+
+// Submit creates a Service, and waits for nothing.
+func (l *Lab) Submit(name string, options ...harness.ServiceOption) *Service {
+	l.lastService++
+	service := &Service{
+		Service: l.AddService(name, append(slices.Clone(options), l.Provider.quickChecks())...),
+		podPort: int32(firstPodPort + l.lastService),
+	}
+	l.Note("Service %s is created", name)
+	for _, pod := range l.pods {
+		l.Must(pod.serve(service))
+	}
+	l.services = append(l.services, service)
+	l.writeSlice(service, l.endpoints())
+	return service
+}
+
+// WaitAddress waits until the Service's status has an address, to which its targets then lead.
+func (l *Lab) WaitAddress(service *Service) {
+	service.address = netip.MustParseAddr(l.WaitIngress(service.Service).IP)
+	l.Note("Service %s is at %s", service.Name, service.address)
+}
+
+// Delete deletes a Service, and waits until it is gone. Its targets still lead to the address that it had.
+func (l *Lab) Delete(service *Service) {
+	l.Note("Service %s is deleted", service.Name)
+	l.DeleteService(service.Service)
+	l.WaitServiceGone(service.Service)
+	l.services = slices.DeleteFunc(l.services, func(other *Service) bool { return other == service })
 }
 
 // Edit changes a Service, and does not wait for its load balancer.
@@ -57,7 +104,7 @@ func (l *Lab) Edit(service *Service, options ...harness.ServiceOption) {
 	l.publish()
 }
 
-// WaitServed waits until every port of every Service has each Node that can answer as a backend that
+// WaitServed waits until every TCP port of every Service has each Node that can answer as a backend that
 // passes its health check, and until the checks have found out the other Nodes.
 func (l *Lab) WaitServed() {
 	l.waitKubeProxies()
@@ -67,6 +114,9 @@ func (l *Lab) WaitServed() {
 			for _, node := range l.Nodes {
 				answers := service.Spec.ExternalTrafficPolicy != corev1.ServiceExternalTrafficPolicyLocal || len(l.PodsOn(node)) > 0
 				for _, port := range service.Spec.Ports {
+					if port.Protocol == corev1.ProtocolUDP {
+						continue
+					}
 					address := fmt.Sprint(node.PrivateIP, ":", port.NodePort)
 					found := backends[address]
 					if err == nil && (answers && !found.passes() || !answers && found.up()) {
@@ -83,7 +133,7 @@ func (l *Lab) WaitServed() {
 // publish does the work of the EndpointSlice controller, and waits until each kube-proxy has followed.
 func (l *Lab) publish() {
 	for _, service := range l.services {
-		l.writeSlice(service.Service, l.endpoints())
+		l.writeSlice(service, l.endpoints())
 	}
 	l.waitKubeProxies()
 }
@@ -98,14 +148,14 @@ func (l *Lab) endpoints() (endpoints []discoveryv1.Endpoint) {
 	return endpoints
 }
 
-func (l *Lab) writeSlice(service *corev1.Service, endpoints []discoveryv1.Endpoint) {
+func (l *Lab) writeSlice(service *Service, endpoints []discoveryv1.Endpoint) {
 	slice := &discoveryv1.EndpointSlice{
 		ObjectMeta:  metav1.ObjectMeta{Name: service.Name, Labels: map[string]string{discoveryv1.LabelServiceName: service.Name}},
 		AddressType: discoveryv1.AddressTypeIPv4,
 		Endpoints:   endpoints,
 	}
 	for _, port := range service.Spec.Ports {
-		slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &port.Name, Port: new(int32(podPort))})
+		slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &port.Name, Protocol: &port.Protocol, Port: &service.podPort})
 	}
 	client := l.Kube.DiscoveryV1().EndpointSlices(service.Namespace)
 	_, err := client.Update(l.Ctx, slice, metav1.UpdateOptions{})
@@ -124,7 +174,7 @@ func (l *Lab) waitKubeProxies() {
 	wanted := []string{marker}
 	for _, service := range l.services {
 		for _, port := range service.Spec.Ports {
-			wanted = append(wanted, fmt.Sprint("tcp . ", port.NodePort))
+			wanted = append(wanted, fmt.Sprint(strings.ToLower(string(port.Protocol)), " . ", port.NodePort))
 		}
 	}
 	for _, node := range l.Nodes {
