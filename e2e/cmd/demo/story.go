@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 	h "github.com/mooring-ccm/mooring/e2e/internal/harness"
@@ -34,6 +35,8 @@ func (s *story) tell() {
 		{"A revoked token deletes nothing", s.revokeToken},
 		{"A deleted Linode's Node is removed, on proof", s.deleteLinode},
 		{"plan shows what a change would do", s.runPlan},
+		{"A restricted Service cannot be reached around its NodeBalancer", s.guardNodePorts},
+		{"A port that cannot be restricted is not served", s.withholdUDP},
 	})
 }
 
@@ -81,8 +84,7 @@ func (s *story) checkForeignNode() {
 func (s *story) explainService() {
 	do("Service web asks for a load balancer on ports 80 and 443.")
 	s.web = s.AddService("web", h.Ports(80, 443))
-	condition := s.WaitCondition(s.web, h.InSync, false, s.one.Label, s.two.Label, "private IP")
-	see("%s=%s (%s): %s", condition.Type, condition.Status, condition.Reason, condition.Message)
+	seeCondition(s.WaitCondition(s.web, h.InSync, false, s.one.Label, s.two.Label, "private IP"))
 	writes := s.Sim.Count(linodetest.Match{Writes: true})
 	s.require(writes == 0, "nothing is created")
 	see("writes to the Linode API: %d", writes)
@@ -146,6 +148,8 @@ func see(format string, args ...any) {
 		fmt.Println(row)
 	}
 }
+
+func seeCondition(c metav1.Condition) { see("%s=%s (%s): %s", c.Type, c.Status, c.Reason, c.Message) }
 
 func seeEvent(event corev1.Event) { see("%s %s: %s", event.Type, event.Reason, event.Message) }
 
