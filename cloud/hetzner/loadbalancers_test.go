@@ -72,7 +72,7 @@ func TestBadInputIsRefusedBeforeAnyWrite(t *testing.T) {
 		w.addService("web").setPorts(1, 2, 3, 4, 5, 6).refused("LoadBalancerTooSmall")
 		udp := w.addService("dns").setPorts(53)
 		udp.Spec.Ports[0].Protocol = v1.ProtocolUDP
-		udp.refused("UnsupportedProtocol")
+		udp.refused("PortUnsupported")
 		assert.Empty(w, w.writes())
 	})
 }

@@ -48,7 +48,7 @@ func checkService(service *v1.Service, s spec.Spec) []cloud.Finding {
 		}
 	}
 	if others := portsThatAreNotTCP(service); len(others) > 0 {
-		add(len(s.Ports) > 0, "UnsupportedProtocol", "A Hetzner load balancer carries only TCP, so it lacks "+words.Some(others),
+		add(len(s.Ports) > 0, "PortUnsupported", "A Hetzner load balancer carries only TCP, so it lacks "+words.Some(others),
 			"serve that with a NodePort or a host port, in a Service of its own")
 	}
 	lacksNodePort := slices.ContainsFunc(s.Ports, func(port spec.Port) bool { return port.NodePort == 0 })
