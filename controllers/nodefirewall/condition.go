@@ -55,7 +55,8 @@ func (g *guard) openNodes(service *v1.Service, state cloud.GuardState, err error
 func describeOpen(open cloud.OpenNodes) cloud.Problem {
 	return cloud.Problem{
 		Reason: nodePortsOpen, Fix: open.Fix,
-		Cause: fmt.Sprintf("Clients may go around the load balancer, to the nodePorts of Node %s. %s", words.Some(open.Nodes), open.Cause),
+		Cause: fmt.Sprintf("Clients may go around the load balancer, to the nodePorts of Node %s. %s",
+			words.Some(open.Nodes), open.Cause),
 	}
 }
 
@@ -95,6 +96,8 @@ func sameCondition(a, b *metav1.Condition) bool {
 // report writes the condition and the Warnings of each of this installation's Services, and returns whether it could.
 func (g *guard) report(ctx context.Context, services []*v1.Service, state cloud.GuardState, err error) bool {
 	patient := g.unsettled <= patience
+	// A read that fails for a moment does not undo a guard that is in place for the same ports.
+	brieflyUnknown := err != nil && state.Open == nil && patient && g.standstill() == nil
 	var failed atomic.Bool
 	services = slices.DeleteFunc(slices.Clone(services), func(service *v1.Service) bool { return !g.owns(service) })
 	workqueue.ParallelizeUntil(ctx, workers, len(services), func(i int) {
@@ -102,8 +105,7 @@ func (g *guard) report(ctx context.Context, services []*v1.Service, state cloud.
 		var condition *metav1.Condition
 		var warnings []cloud.Problem
 		if g.wantsCondition(service) {
-			// A read that fails for a moment does not undo a guard that is in place for the same ports.
-			if err != nil && state.Open == nil && patient && g.standstill() == nil && sameCondition(conditionOf(service), conditionFor(service, nil)) {
+			if brieflyUnknown && sameCondition(conditionOf(service), conditionFor(service, nil)) {
 				return
 			}
 			open := g.openNodes(service, state, err)

@@ -36,7 +36,7 @@ type controller struct {
 	nodes    coreinformers.NodeInformer
 	board    *notice.Board
 	services *services
-	// guard is nil where no Services are served.
+	// guard is nil where the provider restricts no Service.
 	guard *guard
 	// harmless holds the firewalls that Nodes are marked with, and that need no Warning while the full firewall is off.
 	harmless    map[string]bool
@@ -65,7 +65,7 @@ func newController(env controllers.Environment, o *options) (c *controller, err 
 		}),
 	}
 	c.nodes.Informer()
-	if len(c.services.informers) > 0 && env.Cloud.Restricts != nil {
+	if env.Cloud.Restricts != nil && env.Query.Node == "" {
 		c.guard = newGuard(c)
 	}
 	if !o.full {

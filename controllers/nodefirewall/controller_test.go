@@ -122,7 +122,7 @@ func (c *cluster) start() {
 		Cloud: &cloud.Cloud{
 			NodeFirewall: c.firewall, NodeFirewallObserver: c.firewall, NodePortGuard: c.firewall,
 			LoadBalancers: struct{ cloud.LoadBalancers }{},
-			Restricts: func(service *v1.Service, _ string) bool { return len(service.Spec.LoadBalancerSourceRanges) > 0 },
+			Restricts:     func(service *v1.Service, _ string) bool { return len(service.Spec.LoadBalancerSourceRanges) > 0 },
 		},
 		Settings: c.settings, Client: c.client, Recorder: c.events,
 		Informers: func(string) informers.SharedInformerFactory { return factory },
@@ -226,7 +226,7 @@ func TestOneWorkerThenAllThenTheControlPlaneInTurn(t *testing.T) {
 		c.firewall.with(func() { c.firewall.reads = 0 })
 		c.client.ClearActions()
 		c.run(time.Hour)
-		c.firewall.with(func() { require.Equal(t, 12, c.firewall.reads) })
+		c.firewall.with(func() { require.Equal(t, 120, c.firewall.reads) })
 		require.Empty(t, c.client.Actions())
 	})
 }
@@ -336,7 +336,7 @@ func TestTrialFailsIfTheLoadBalancersLoseTheNode(t *testing.T) {
 func TestLastingProblemOrLongOutageDoesNotSlowTheRetry(t *testing.T) {
 	for _, outage := range []time.Duration{10 * time.Second, time.Hour} {
 		inCluster(t, []string{"w1", "w2"}, func(c *cluster) {
-			c.firewall.taken = "w2"
+			c.firewall.taken, c.args = "w2", append(c.args, "--node-firewall-resync-period=5m")
 			c.start()
 			c.run(time.Hour, "w1")
 			c.firewall.with(func() { require.Less(t, c.firewall.reads, 20, "another firewall is no cause for retries") })
@@ -351,14 +351,14 @@ func TestLastingProblemOrLongOutageDoesNotSlowTheRetry(t *testing.T) {
 }
 
 func TestFirewallThatWasTurnedOffIsReportedByItsOwnInstallation(t *testing.T) {
-	inCluster(t, []string{"w1"}, func(c *cluster) {
+	inCluster(t, []string{"w1", "w2"}, func(c *cluster) {
 		c.start()
 		c.run(oneTrial, "w1")
 		c.args, c.settings = nil, controllers.Settings{Controllers: []string{"node"}, Unasked: []string{name}}
 		c.start()
 		c.run(10 * time.Second)
 		c.requireEvent("Abandoned firewall 1")
-		c.requireAttached("w1")
+		c.requireAttached("w1", "w2")
 
 		c.edit("w1", func(node *v1.Node) { node.Annotations[keeperAnnotation] = "kube-system/another" })
 		c.start()

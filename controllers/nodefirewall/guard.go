@@ -77,7 +77,8 @@ func (g *guard) wouldClaim(service *v1.Service) bool {
 	if flag := g.options.flags.Lookup("load-balancer-class"); flag != nil {
 		class = strings.TrimSpace(flag.Value.String())
 	}
-	return g.env.Serves(service.Namespace) && ptr.Deref(service.Spec.LoadBalancerClass, "") == class && service.DeletionTimestamp == nil
+	ourClass := ptr.Deref(service.Spec.LoadBalancerClass, "") == class
+	return g.env.Serves(service.Namespace) && ourClass && service.DeletionTimestamp == nil
 }
 
 // matters reports whether a change to a Service calls for a sync. Either may be nil.
@@ -99,12 +100,14 @@ func (g *guard) standstill() *cloud.Problem {
 	switch {
 	case !g.options.guardNodePorts && !g.options.full:
 		return &cloud.Problem{
-			Reason: turnedOff, Cause: "The controller runs with --guard-node-ports=false, so it neither closes nor checks them",
-			Fix: "drop that flag, unless the Nodes are protected in another way",
+			Reason: turnedOff,
+			Cause:  "The controller runs with --guard-node-ports=false, so it neither closes nor checks them",
+			Fix:    "drop that flag, unless the Nodes are protected in another way",
 		}
 	case g.provider == nil:
 		return &cloud.Problem{
-			Reason: "GuardUnsupported", Cause: "The provider cannot guard nodePorts", Fix: "filter them with a firewall of your own",
+			Reason: "GuardUnsupported",
+			Cause:  "The provider cannot guard nodePorts", Fix: "filter them with a firewall of your own",
 		}
 	}
 	return nil
@@ -120,20 +123,42 @@ func (g *guard) request(services []*v1.Service) cloud.GuardRequest {
 	switch {
 	case g.options.scoped:
 		request.Withheld = &cloud.Problem{
-			Reason: "NamespaceScoped", Cause: "No firewall drops them, and an installation with --watch-namespaces changes none of the Nodes",
-			Fix: "ask an administrator to run a cluster-wide installation, whose guard covers this one's Services too",
+			Reason: "NamespaceScoped",
+			Cause:  "No firewall drops them, and an installation with --watch-namespaces changes none of the Nodes",
+			Fix:    "ask an administrator to run a cluster-wide installation, whose guard covers this one's Services too",
 		}
 	case !g.options.guardNodePorts:
 		request.Withheld = &cloud.Problem{
-			Reason: turnedOff, Cause: "The full firewall is not attached there, and the controller runs with --guard-node-ports=false",
-			Fix: "drop that flag, or see the Node's Events for what holds up the full firewall",
+			Reason: turnedOff,
+			Cause:  "The full firewall is not attached there, and the controller runs with --guard-node-ports=false",
+			Fix:    "drop that flag, or see the Node's Events for what holds up the full firewall",
 		}
 	}
 	return request
 }
 
+// blind reports that the guard is wanted, but that no Services are read. Their load balancers may still be serving.
+func (g *guard) blind() bool { return len(g.services.informers) == 0 && g.options.guardNodePorts }
+
+// abandoned reports a guard that is left from when the service controller ran.
+func (g *guard) abandoned(ctx context.Context) []cloud.Problem {
+	if err := g.mark.load(ctx); err != nil || g.mark.stored == "" {
+		return nil
+	}
+	return []cloud.Problem{{
+		Reason: "NodeFirewallAbandoned",
+		Cause: "The guard of the nodePorts is still attached, but without the service controller nothing updates it, " +
+			"so it drops its ports whichever Services have them now",
+		Fix: "turn the service controller on again, or set --guard-node-ports=false so that the guard is deleted",
+	}}
+}
+
 // sync makes no call to the cloud unless a Service is restricted, or a guard may be left from when one was.
 func (g *guard) sync(ctx context.Context) (settled bool) {
+	if g.blind() {
+		warn(g.env, g.board, g.abandoned(ctx)...)
+		return true
+	}
 	services := g.services.list()
 	state, err := g.ensure(ctx, services)
 	if ctx.Err() != nil {

@@ -194,3 +194,21 @@ func TestNamespaceScopedInstallationOnlyLooks(t *testing.T) {
 		require.NotNil(t, conditionOf(c.service("web")))
 	})
 }
+
+func TestGuardIsKeptAndReportedWithoutTheServiceController(t *testing.T) {
+	byDefault(t, func(c *cluster) {
+		c.addService("web", install, office())
+		c.start()
+		c.run(10 * time.Second)
+		c.settings.Controllers = []string{"node"}
+		c.start()
+		require.Zero(t, c.callsIn(time.Hour))
+		c.requireGuarded("web")
+		c.requireEvent("NodeFirewallAbandoned The guard")
+
+		c.args = []string{"--guard-node-ports=false"}
+		c.start()
+		c.run(10 * time.Second)
+		c.requireGuarded()
+	})
+}

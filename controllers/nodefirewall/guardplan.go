@@ -15,6 +15,11 @@ import (
 // plan shows the guard's changes, and where nodePorts are open. For some Services alone it cannot know the whole
 // of the rules, so it says only which of their ports will close.
 func (g *guard) plan(ctx context.Context, onlyServices bool) []controllers.Planned {
+	planned := controllers.Planned{Object: "the guard of the nodePorts"}
+	if g.blind() {
+		planned.Warnings = g.abandoned(ctx)
+		return unlessEmpty(planned)
+	}
 	services := g.services.list()
 	if g.env.Query.Services != nil {
 		services = g.env.Query.Services
@@ -29,7 +34,6 @@ func (g *guard) plan(ctx context.Context, onlyServices bool) []controllers.Plann
 		request.OnlyOpen = request.OnlyOpen || onlyServices
 		state, err = g.provider.PlanGuard(ctx, request)
 	}
-	planned := controllers.Planned{Object: "the guard of the nodePorts"}
 	if !onlyServices && !g.options.scoped {
 		planned.Changes = state.Changes
 	}
@@ -47,6 +51,10 @@ func (g *guard) plan(ctx context.Context, onlyServices bool) []controllers.Plann
 			}
 		}
 	}
+	return unlessEmpty(planned)
+}
+
+func unlessEmpty(planned controllers.Planned) []controllers.Planned {
 	if len(planned.Changes)+len(planned.Warnings)+len(planned.Outages) == 0 {
 		return nil
 	}
@@ -71,7 +79,9 @@ func (g *guard) findings(services []*v1.Service, state cloud.GuardState, err err
 			continue
 		}
 		for _, open := range g.openNodes(service, state, err) {
-			i := slices.IndexFunc(found, func(f finding) bool { return f.Problem == open.Problem && slices.Equal(f.Nodes, open.Nodes) })
+			i := slices.IndexFunc(found, func(f finding) bool {
+				return f.Problem == open.Problem && slices.Equal(f.Nodes, open.Nodes)
+			})
 			if i < 0 {
 				i, found = len(found), append(found, finding{OpenNodes: open})
 			}

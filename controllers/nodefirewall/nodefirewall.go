@@ -74,7 +74,8 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	o.rules.add(flags)
 	flags.DurationVar(&o.trialPeriod, "node-firewall-trial-period", time.Minute,
 		"How long the first Node, and each control-plane Node, must stay Ready behind the firewall before the next is attached.")
-	flags.DurationVar(&o.resyncPeriod, "node-firewall-resync-period", 5*time.Minute, "How often the Nodes' firewall is read to find and repair drift.")
+	flags.DurationVar(&o.resyncPeriod, "node-firewall-resync-period", guardPeriod,
+		"How often the Nodes' firewall is read to find and repair drift.")
 }
 
 func (o *options) check(settings controllers.Settings) error {

@@ -84,6 +84,13 @@ func firewallRules() []rule {
 			devices := pathOf(firewalls, c.accepted(c.newFirewall()).value) + "/devices"
 			c.rejected(c.tryPost(devices, object{"type": "linode", "id": c.worker().id()}), "a second firewall")
 		}},
+		{"One call swaps a Linode's firewall for another.", func(c *check) {
+			path, second := pathOf(linodes, c.worker())+"/firewalls", c.accepted(c.newFirewall()).value
+			for _, id := range []any{second.id(), c.closedFirewall()} {
+				c.put(path, object{"firewall_ids": []any{id}})
+				c.has(c.listOf(1, path, nil)[0], "id", id)
+			}
+		}},
 		{"A NodeBalancer whose create names no firewall gets the account's default one.", func(c *check) {
 			standard := c.get(firewalls + "/settings").text("default_firewall_ids.nodebalancer")
 			if standard == "" {

@@ -136,24 +136,33 @@ func replaceNodeBalancerFirewalls(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	v := newChecker()
+	ids, err := c.replacingFirewalls(v)
+	if err != nil {
+		return nil, err
+	}
+	if err := v.err(); err != nil {
+		return nil, err
+	}
+	c.detachEverywhere(nb.ID)
+	for _, id := range ids {
+		c.attach(c.firewalls[id], "nodebalancer", nb.ID)
+	}
+	return listNodeBalancerFirewalls(c)
+}
+
+// replacingFirewalls reads and checks the firewalls that are to replace an entity's.
+func (c *call) replacingFirewalls(v checker) ([]int, error) {
 	var body struct {
 		IDs []int `json:"firewall_ids"`
 	}
 	if err := c.decode(&body); err != nil {
 		return nil, err
 	}
-	v := newChecker()
 	v.require(body.IDs != nil, "firewall_ids", "firewall_ids is required")
 	v.require(len(body.IDs) <= 1, "firewall_ids", "Too many active Firewalls for this entity. Max allowed 1")
 	for _, id := range body.IDs {
 		c.checkAttachable(v, "firewall_ids", id)
 	}
-	if err := v.err(); err != nil {
-		return nil, err
-	}
-	c.detachEverywhere(nb.ID)
-	for _, id := range body.IDs {
-		c.attach(c.firewalls[id], "nodebalancer", nb.ID)
-	}
-	return listNodeBalancerFirewalls(c)
+	return body.IDs, nil
 }

@@ -114,6 +114,33 @@ func listLinodeFirewalls(c *call) (any, error) {
 	return c.listFirewallsOf(c.ids[0])
 }
 
+// replaceLinodeFirewalls swaps the firewall in one step, with no moment at which there is none.
+func replaceLinodeFirewalls(c *call) (any, error) {
+	l, err := c.linode()
+	if err != nil {
+		return nil, err
+	}
+	v := newChecker()
+	ids, err := c.replacingFirewalls(v)
+	if err != nil {
+		return nil, err
+	}
+	v.require(l.InterfaceGeneration == LegacyConfig, "", "A Linode with Linode interfaces takes a firewall on each interface")
+	for _, id := range ids {
+		if f := c.firewalls[id]; f != nil {
+			c.checkLinodesTake(v, f.Rules, Device{Type: "linode", EntityID: l.ID})
+		}
+	}
+	if err := v.err(); err != nil {
+		return nil, err
+	}
+	c.detachEverywhere(l.ID)
+	for _, id := range ids {
+		c.attach(c.firewalls[id], "linode", l.ID)
+	}
+	return c.listFirewallsOf(l.ID)
+}
+
 func listInterfaceFirewalls(c *call) (any, error) {
 	if _, err := getInterface(c); err != nil {
 		return nil, err

@@ -44,6 +44,8 @@ func findRoute(operation string) (route, bool) {
 		return single("linodes", getLinode)
 	case "GET /linode/instances/{id}/ips":
 		return single("linodes", getLinodeIPs)
+	case "PUT /linode/instances/{id}/firewalls":
+		return single("linodes", replaceLinodeFirewalls)
 	case "GET /linode/instances/{id}/firewalls":
 		return paged("linodes", listLinodeFirewalls)
 	case "GET /linode/instances/{id}/interfaces/{id}/firewalls":

@@ -77,6 +77,12 @@ func (c *Client) ReplaceFirewall(ctx context.Context, id, balancer int) error {
 	return c.call(ctx, http.MethodPut, fmt.Sprintf("nodebalancers/%d/firewalls", balancer), map[string][]int{"firewall_ids": {id}}, &struct{}{})
 }
 
+// ReplaceLinodeFirewall swaps a Linode's firewall for another. It needs the scope to write Linodes.
+func (c *Client) ReplaceLinodeFirewall(ctx context.Context, id, linode int) error {
+	path := fmt.Sprintf("linode/instances/%d/firewalls", linode)
+	return c.call(ctx, http.MethodPut, path, map[string][]int{"firewall_ids": {id}}, &struct{}{})
+}
+
 // DetachFirewall removes one device from a firewall.
 func (c *Client) DetachFirewall(ctx context.Context, id, device int) error {
 	return c.linode.DeleteFirewallDevice(ctx, id, device)

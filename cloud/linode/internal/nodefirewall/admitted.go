@@ -26,7 +26,9 @@ type admitted struct {
 	anyProtocol  bool
 }
 
-func (m *Manager) admitted(ctx context.Context, request cloud.NodeFirewallRequest, members []member, firewall *linodego.Firewall) (admit admitted, err error) {
+func (m *Manager) admitted(
+	ctx context.Context, request cloud.NodeFirewallRequest, members []member, firewall *linodego.Firewall,
+) (admit admitted, err error) {
 	if admit.peers, err = m.peers(ctx, request.Nodes, members, request.Services); err != nil {
 		return admit, err
 	}

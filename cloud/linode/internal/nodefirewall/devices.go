@@ -179,10 +179,16 @@ func (m *Manager) attach(ctx context.Context, firewall int, slots []slot) error 
 	return nil
 }
 
-// replaceGuard leaves the device open between two calls. The API's calls that swap firewalls need linodes:read_write.
+// replaceGuard swaps the two in one call where it can, which takes a Linode without Linode interfaces and a token
+// with linodes:read_write. Elsewhere the device is open between two calls.
 func (m *Manager) replaceGuard(ctx context.Context, firewall int, s slot) error {
 	if s.other == nil {
 		return m.client.AddFirewallDevice(ctx, firewall, s.device)
+	}
+	if s.device.Type == linodego.FirewallDeviceLinode {
+		if err := m.client.ReplaceLinodeFirewall(ctx, firewall, s.device.ID); !cloudapi.Is(err, cloudapi.ScopeMissing) {
+			return err
+		}
 	}
 	if err := m.detach(ctx, s.other.ID, s.is); err != nil {
 		return err

@@ -39,17 +39,26 @@ func (g *guardSync) exposures() map[types.UID][]cloud.OpenNodes {
 	for _, service := range g.request.Services {
 		harmless := g.harmless(service)
 		for _, group := range groups {
-			for _, port := range cloud.NodePorts(service.Service) {
-				if outsider := group.filter.outsider(port, harmless); outsider != "" {
-					leak := leak{service.UID, port, outsider, desired.outsider(port, harmless) == ""}
-					problem, pending := g.explain(group.standing, leak)
-					open[service.UID] = append(open[service.UID], cloud.OpenNodes{Nodes: group.nodes, Problem: problem, Pending: pending})
-					break
-				}
+			l, leaks := group.firstLeak(service, harmless)
+			if !leaks {
+				continue
 			}
+			l.closable = desired.outsider(l.port, harmless) == ""
+			nodes := cloud.OpenNodes{Nodes: group.nodes}
+			nodes.Problem, nodes.Pending = g.explain(group.standing, l)
+			open[service.UID] = append(open[service.UID], nodes)
 		}
 	}
 	return open
+}
+
+func (n *nodeGroup) firstLeak(service cloud.RecordedService, harmless []netip.Prefix) (leak, bool) {
+	for _, port := range cloud.NodePorts(service.Service) {
+		if outsider := n.filter.outsider(port, harmless); outsider != "" {
+			return leak{service: service.UID, port: port, outsider: outsider}, true
+		}
+	}
+	return leak{}, false
 }
 
 // harmless returns the clients that the Service allows anyway, and IPv6 if its nodePorts do not answer there.
@@ -92,8 +101,9 @@ func (g *guardSync) groups(trusted []netip.Prefix) (groups []*nodeGroup) {
 	for _, node := range g.request.Nodes {
 		if !isMember[node.Name] && hasPublicAddress(node) {
 			add(node, standing{problem: cloud.Problem{
-				Reason: "NotALinode", Cause: "It has a public address and is no Linode that the token sees, so no Cloud Firewall can guard it",
-				Fix: "filter the nodePorts on that machine, or keep kube-proxy off its public addresses with --nodeport-addresses",
+				Reason: "NotALinode",
+				Cause:  "It has a public address and is no Linode that the token sees, so no Cloud Firewall can guard it",
+				Fix:    "filter the nodePorts on that machine, or keep kube-proxy off its public addresses with --nodeport-addresses",
 			}})
 		}
 	}
@@ -171,8 +181,9 @@ func (g *guardSync) explainLeftOut(l leak) cloud.Problem {
 	switch {
 	case l.port.Protocol == v1.ProtocolSCTP:
 		return cloud.Problem{
-			Reason: "ProtocolNotFiltered", Cause: fmt.Sprintf("The guard has no rule for nodePort %s: distributed regions take none for SCTP", l.port),
-			Fix: "remove that port, or put the Nodes behind a full firewall with --enable-node-firewall",
+			Reason: "ProtocolNotFiltered",
+			Cause:  fmt.Sprintf("The guard has no rule for nodePort %s: distributed regions take none for SCTP", l.port),
+			Fix:    "remove that port, or put the Nodes behind a full firewall with --enable-node-firewall",
 		}
 	case g.known.ipv6Unknown[l.service]:
 		return cloud.Problem{
@@ -182,7 +193,8 @@ func (g *guardSync) explainLeftOut(l leak) cloud.Problem {
 		}
 	}
 	return cloud.Problem{
-		Reason: "GuardFull", Cause: "The rules that Linode allows in a firewall are used up by the Nodes' addresses and older Services",
-		Fix: "put the Nodes behind a full firewall with --enable-node-firewall, which needs no rule for each Service",
+		Reason: "GuardFull",
+		Cause:  "The rules that Linode allows in a firewall are used up by the Nodes' addresses and older Services",
+		Fix:    "put the Nodes behind a full firewall with --enable-node-firewall, which needs no rule for each Service",
 	}
 }

@@ -196,8 +196,9 @@ func (g *guardSync) unlessPaused(ctx context.Context, change func(context.Contex
 		return g.obstacle
 	}
 	g.obstacle = cloud.Problem{
-		Reason: "Paused", Cause: "Every Service is paused, so the firewall that guards the nodePorts is not created or changed",
-		Fix: "ask an administrator to remove --service-default paused=true from the controller",
+		Reason: "Paused",
+		Cause:  "Every Service is paused, so the firewall that guards the nodePorts is not created or changed",
+		Fix:    "ask an administrator to remove --service-default paused=true from the controller",
 	}
 	return nil
 }

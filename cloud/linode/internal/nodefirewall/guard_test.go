@@ -311,7 +311,11 @@ func TestGuardGivesWayToTheFullFirewallAndComesBack(t *testing.T) {
 	require.NoError(t, full.Nodes["first"].Attach(t.Context()))
 	require.Empty(t, f.ensureGuard(web).Changes)
 	closed()
-	require.NoError(t, full.Nodes["second"].Attach(t.Context()))
+
+	f.restart("linodes:read_write")
+	f.sim.ResetLog()
+	require.NoError(t, f.ensure().Nodes["second"].Attach(t.Context()))
+	require.Equal(t, map[string]int{"PUT /linode/instances/{id}/firewalls": 1}, f.sim.CountByOperation(anyWrite), "never open, given that scope")
 	state := f.ensureGuard(web)
 	require.Empty(t, state.Open)
 	require.Len(t, f.sim.Firewalls(), 1)

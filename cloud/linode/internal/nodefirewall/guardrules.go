@@ -70,7 +70,8 @@ func guardRules(services []cloud.RecordedService, known peers, protocols []v1.Pr
 func diffGuardRules(observed, desired linodego.FirewallRules) []string {
 	details := diffRules(observed, desired)
 	// ACCEPT sorts before DROP.
-	if !slices.IsSortedFunc(observed.Inbound, func(a, b linodego.FirewallRuleInbound) int { return cmp.Compare(a.Action, b.Action) }) {
+	byAction := func(a, b linodego.FirewallRuleInbound) int { return cmp.Compare(a.Action, b.Action) }
+	if !slices.IsSortedFunc(observed.Inbound, byAction) {
 		details = append(details, "put the rules that accept first")
 	}
 	return details

@@ -94,7 +94,8 @@ func (m *Manager) Abandoned(ctx context.Context, id string, nodes []*v1.Node) (*
 		Reason: "NodeFirewallAbandoned",
 		Cause: fmt.Sprintf("Firewall %d (%s) is still attached, but without --enable-node-firewall nothing updates its rules, so %s",
 			number, firewall.Label, harm),
-		Fix: fmt.Sprintf("turn the Nodes' firewall on again, or run linode-cli firewalls delete %d, which opens the Nodes' other ports", number),
+		Fix: fmt.Sprintf("turn the Nodes' firewall on again, or run linode-cli firewalls delete %d, which opens the Nodes' other ports",
+			number),
 	}, nil
 }
 

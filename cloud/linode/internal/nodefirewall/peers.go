@@ -126,7 +126,9 @@ func (m *Manager) addIPv6Balancers(ctx context.Context, to *peers, members []mem
 }
 
 // readBalancers returns the NodeBalancers that the token sees, and the Services whose IPv6 prefix is not among them.
-func (m *Manager) readBalancers(ctx context.Context, services []cloud.RecordedService, maxAge time.Duration) ([]api.Summary, map[types.UID]bool, error) {
+func (m *Manager) readBalancers(
+	ctx context.Context, services []cloud.RecordedService, maxAge time.Duration,
+) ([]api.Summary, map[types.UID]bool, error) {
 	listed, err := m.balancers.Get(ctx, maxAge)
 	if err != nil && !cloudapi.Is(err, cloudapi.ScopeMissing, cloudapi.Forbidden) {
 		return nil, nil, err
@@ -154,6 +156,8 @@ func (m *Manager) readBalancers(ctx context.Context, services []cloud.RecordedSe
 
 func (m *Manager) readUnlisted(ctx context.Context, id int, maxAge time.Duration) (api.Summary, error) {
 	return m.unlisted.Use(id, func() *cloudapi.Shared[api.Summary] {
-		return cloudapi.NewShared(m.client.Token, func(ctx context.Context) (api.Summary, error) { return m.client.NodeBalancer(ctx, id) })
+		return cloudapi.NewShared(m.client.Token, func(ctx context.Context) (api.Summary, error) {
+			return m.client.NodeBalancer(ctx, id)
+		})
 	}).Get(ctx, maxAge)
 }
