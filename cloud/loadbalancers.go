@@ -49,6 +49,8 @@ type Request struct {
 	Secret func(ctx context.Context, name string) (*v1.Secret, error)
 	// Publisher returns another Service whose status shows this IP or hostname, or nil.
 	Publisher func(address string) *v1.Service
+	// ServiceExistence says whether the cluster has a Service with this UID, as far as this installation sees. It may be nil.
+	ServiceExistence func(uid types.UID) Existence
 
 	Priority Priority
 	// NotOlderThan, if not zero, rules out what the provider remembers of this load balancer from before that time.
@@ -109,6 +111,9 @@ type Result struct {
 	// TakenFrom is the Service whose load balancer this call took over. It is synced at once, so that it says so.
 	TakenFrom types.UID
 }
+
+// WaitingReason is that of a Deferred call which waits for its own write to take effect. No user need hear of it.
+const WaitingReason = "Waiting"
 
 // Change is one write to the cloud or the cluster, in words.
 type Change struct {

@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/mooring-ccm/mooring/cloud"
@@ -40,16 +41,17 @@ func (c *controller) idleRequest(s state) cloud.Request {
 func (c *controller) newRequest(s state, nodes nodeSet, priority cloud.Priority) cloud.Request {
 	service, editedAt := s.service, s.editedAt
 	request := cloud.Request{
-		Service:       service,
-		Leaving:       c.role(s) == cleanUp,
-		Nodes:         nodes.candidates,
-		Excluded:      nodes.excluded,
-		NodesVersion:  nodes.version,
-		Drain:         s.drain.Drain,
-		ServiceRanges: c.serviceRanges,
-		Record:        conditionMessage(service, recordedCondition),
-		Priority:      priority,
-		Publisher:     func(address string) *v1.Service { return c.services.publisher(service.UID, address) },
+		Service:          service,
+		Leaving:          c.role(s) == cleanUp,
+		Nodes:            nodes.candidates,
+		Excluded:         nodes.excluded,
+		NodesVersion:     nodes.version,
+		Drain:            s.drain.Drain,
+		ServiceRanges:    c.serviceRanges,
+		Record:           conditionMessage(service, recordedCondition),
+		Priority:         priority,
+		Publisher:        func(address string) *v1.Service { return c.services.publisher(service.UID, address) },
+		ServiceExistence: c.serviceExistence,
 		Secret: func(ctx context.Context, name string) (*v1.Secret, error) {
 			return c.secret(ctx, service, name, editedAt)
 		},
@@ -58,6 +60,26 @@ func (c *controller) newRequest(s state, nodes nodeSet, priority cloud.Priority)
 		request.Record = cmp.Or(s.unsaved, request.Record)
 	}
 	return request
+}
+
+// serviceExistence goes by the caches, which a command may have narrowed.
+func (c *controller) serviceExistence(uid types.UID) cloud.Existence {
+	var services []any
+	for _, informer := range c.informers {
+		services = append(services, informer.GetStore().List()...)
+	}
+	if all := c.env.Query.AllServices; all != nil {
+		for _, service := range all() {
+			services = append(services, service)
+		}
+	}
+	switch {
+	case slices.ContainsFunc(services, func(object any) bool { return object.(*v1.Service).UID == uid }):
+		return cloud.Present
+	case len(c.env.Namespaces) > 0:
+		return cloud.Unknown
+	}
+	return cloud.Gone
 }
 
 // secret returns a Secret of the Service's namespace as it was no earlier than the Service's last edit, or a Problem.

@@ -130,10 +130,12 @@ func (y *syncer) publish(ctx context.Context, result cloud.Result) error {
 	return y.save(ctx, result.Record, func(service *v1.Service) { applyResult(service, result) })
 }
 
-// waitsQuietly is true of the many Services that share a rate limit after a change of Nodes. Nothing is wrong with them.
+// waitsQuietly is true of the many Services that share a rate limit after a change of Nodes,
+// and of one whose write is under way. Nothing is wrong with them.
 func (y *syncer) waitsQuietly(result cloud.Result) bool {
 	tooLong := y.retry.deferred() && time.Since(y.retry.deferredSince) > longestQuietDeferral
-	return isDeferred(result) && y.priority != cloud.PriorityUser && !tooLong
+	underWay := slices.ContainsFunc(result.Problems, func(p cloud.Problem) bool { return p.Reason == cloud.WaitingReason })
+	return isDeferred(result) && (y.priority != cloud.PriorityUser || underWay) && !tooLong
 }
 
 func (y *syncer) healthMayChange(result cloud.Result) bool {
