@@ -96,7 +96,7 @@ func (s *Shared[T]) start(ctx context.Context, token string) *reading[T] {
 		hedgeAfter = min(max(3*s.last.ended.Sub(s.last.began), soonestHedge), latestHedge)
 	}
 	// The read serves every caller, so neither one's cancellation, its low priority nor its impatience applies.
-	ctx = WithShare(pin(context.WithoutCancel(ctx), token), Foreground)
+	ctx = WithShare(s.token.pin(context.WithoutCancel(ctx), token), Foreground)
 	go s.fetch(context.WithValue(ctx, waiterKey{}, r.progress), r, hedgeAfter)
 	return r
 }

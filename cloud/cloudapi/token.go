@@ -37,18 +37,19 @@ func FileToken(path string, ttl time.Duration) (*Token, error) {
 // Redacted stands for a secret in a message or a log.
 const Redacted = "<REDACTED>"
 
-type pinnedKey struct{}
+// pinnedKey holds its Token, so that a call to another API never takes this one's.
+type pinnedKey struct{ token *Token }
 
 // Pin returns a context whose calls all use the current token, even if the file changes meanwhile.
-func (t *Token) Pin(ctx context.Context) context.Context { return pin(ctx, t.For(ctx)) }
+func (t *Token) Pin(ctx context.Context) context.Context { return t.pin(ctx, t.For(ctx)) }
 
-func pin(ctx context.Context, token string) context.Context {
-	return context.WithValue(ctx, pinnedKey{}, token)
+func (t *Token) pin(ctx context.Context, token string) context.Context {
+	return context.WithValue(ctx, pinnedKey{t}, token)
 }
 
 // For returns the token that a context's calls use.
 func (t *Token) For(ctx context.Context) string {
-	if pinned, ok := ctx.Value(pinnedKey{}).(string); ok {
+	if pinned, ok := ctx.Value(pinnedKey{t}).(string); ok {
 		return pinned
 	}
 	return t.Current(ctx)

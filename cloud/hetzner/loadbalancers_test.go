@@ -303,7 +303,7 @@ func TestOneFailedActionHoldsNoOtherBack(t *testing.T) {
 		web.must()
 
 		w.sim.FailActions("delete_load_balancer", "server_error", 1)
-		web.leaving = true
+		web.leaving, web.DeletionTimestamp = true, &web.CreationTimestamp
 		if _, err = web.sync(); !w.sim.Quirks().DeleteHasNoAction {
 			assert.Equal(w, "ActionFailed", reasonOf(err), "the finalizer must stay")
 		}

@@ -36,6 +36,7 @@ func TestRouteKeepsItsOwnerWhenItsGatewayIsReused(t *testing.T) {
 		old, pods := withPods(w.addNode("old"), "10.244.1.0/24"), netip.MustParsePrefix("10.244.1.0/24")
 		gateway := w.server(old).PrivateIP(w.network.ID)
 		w.routeByHand("10.244.200.0/24", gateway)
+		w.sim.Occupy(w.network.ID, 2*time.Second)
 		require.NoError(w, w.Routes.Create(w.Context(), old, pods))
 		before := w.routeTable(old).Routes
 		assert.Equal(w, []cloud.Route{

@@ -84,7 +84,8 @@ func classifyCode(reply schema.Error, status int) *cloudapi.Error {
 	case "rate_limit_exceeded":
 		failure.Class = cloudapi.Throttled
 	case "locked", "conflict":
-		failure.Busy, failure.Fix = true, "nothing, unless something else keeps changing it"
+		// A conflict is over a network, which many may want at once. Repeating each at once would only spend calls.
+		failure.Busy, failure.Fix = reply.Code == "locked", "nothing, unless something else keeps changing it"
 	case "maintenance":
 		failure.Fix = "wait for Hetzner's maintenance to end"
 	case "resource_limit_exceeded":

@@ -15,6 +15,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/spec"
 	"github.com/mooring-ccm/mooring/cloud/tlssecret"
+	"github.com/mooring-ccm/mooring/internal/times"
 )
 
 const (
@@ -41,7 +42,7 @@ func (d *driver) certificatesFor(ctx context.Context, j *job) ([]certificate, er
 	if len(awaited) == 0 {
 		return all, nil
 	}
-	since := d.servers.Catalog.FirstAsked(fmt.Sprint(j.Request.Service.UID, awaited))
+	since := times.Latest(d.servers.Catalog.FirstAsked(fmt.Sprint(j.Request.Service.UID, awaited)), d.store.lastWrite())
 	age := min(time.Since(since), max(time.Since(since)/4, 5*time.Second), certificatesAge)
 	return d.store.since(ctx, time.Now().Add(-age))
 }

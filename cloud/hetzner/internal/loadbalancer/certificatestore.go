@@ -69,10 +69,13 @@ func newCertificateStore(client *api.Client) *certificateStore {
 
 // since returns a list that shows every write of this process.
 func (s *certificateStore) since(ctx context.Context, moment time.Time) ([]certificate, error) {
+	return s.list.Since(ctx, times.Latest(moment, s.lastWrite()))
+}
+
+func (s *certificateStore) lastWrite() time.Time {
 	s.mu.Lock()
-	moment = times.Latest(moment, s.writtenAt)
-	s.mu.Unlock()
-	return s.list.Since(ctx, moment)
+	defer s.mu.Unlock()
+	return s.writtenAt
 }
 
 // noteWrite takes the outcome of a write, and passes it on.

@@ -101,11 +101,14 @@ func (d *driver) cleanUpCertificates(ctx context.Context, j *job, after balancer
 	if !spare && !usesTLS(j.Spec.Spec) || !leaving && j.Spec.needed == nil {
 		return nil
 	}
-	moment := time.Now().Add(-certificatesAge)
-	if leaving {
-		moment = j.Began
+	all, err := d.store.since(ctx, time.Now().Add(-certificatesAge))
+	letGo := func(c certificate) bool {
+		return slices.Contains(j.Notes.Certificates, c.Name) && !j.Spec.needed[c.Name] && !serves(after.Kept.lb, c)
 	}
-	all, err := d.store.since(ctx, moment)
+	if err == nil && (leaving || slices.ContainsFunc(all, letGo)) {
+		// Who else uses it must be known afresh, or the last two Services would each leave it to the other.
+		all, err = d.store.since(ctx, j.Began)
+	}
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -17,6 +16,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/api"
 	"github.com/mooring-ccm/mooring/internal/backoff"
+	"github.com/mooring-ccm/mooring/internal/times"
 )
 
 // doFunc is a Step's Do.
@@ -79,10 +79,7 @@ func (d *driver) failed(id balancer.ID, err error) error {
 	return err
 }
 
-func isBusy(err error) bool {
-	failure, _ := errors.AsType[*cloudapi.Error](err)
-	return failure != nil && failure.Busy
-}
+func isBusy(err error) bool { return api.HasCode(err, "locked") || api.HasCode(err, "conflict") }
 
 // update returns the Do that changes the name or the labels, which takes no action.
 func (d *driver) update(lb *schema.LoadBalancer, body schema.LoadBalancerUpdateRequest) doFunc {
@@ -122,26 +119,20 @@ func keyOf(parts ...any) requestKey {
 type setbacks struct {
 	mu    sync.Mutex
 	byKey map[requestKey]setback
+	// queueEnd is when the last write that met a busy network is to be sent again.
+	queueEnd time.Time
 }
 
 type setback struct {
 	err   error
 	times int
-	at    time.Time
-}
-
-func (s setback) until() time.Time {
-	policy := backoff.Policy{First: 2 * time.Second, Longest: 2 * time.Minute}
-	if isBusy(s.err) {
-		policy = backoff.Policy{First: 500 * time.Millisecond, Longest: 30 * time.Second}
-	}
-	return s.at.Add(policy.Delay(s.times))
+	until time.Time
 }
 
 // outcome is a wait if something else was busy with the object.
 func (s setback) outcome() error {
 	if isBusy(s.err) {
-		return balancer.Wait(s.until(), "Another action is running: %s", cloudapi.Explain(s.err, "the change waits").Cause)
+		return balancer.Wait(s.until, "Another action is running: %s", cloudapi.Explain(s.err, "the change waits").Cause)
 	}
 	return s.err
 }
@@ -151,7 +142,7 @@ func (s *setbacks) attempt(key requestKey, send func() error) error {
 	s.mu.Lock()
 	last := s.byKey[key]
 	s.mu.Unlock()
-	if time.Now().Before(last.until()) {
+	if time.Now().Before(last.until) {
 		return last.outcome()
 	}
 	err := send()
@@ -168,7 +159,19 @@ func (s *setbacks) add(key requestKey, err error) setback {
 	if s.byKey == nil {
 		s.byKey = map[requestKey]setback{}
 	}
-	maps.DeleteFunc(s.byKey, func(_ requestKey, old setback) bool { return time.Since(old.at) > remembered })
-	s.byKey[key] = setback{err: err, times: s.byKey[key].times + 1, at: time.Now()}
-	return s.byKey[key]
+	maps.DeleteFunc(s.byKey, func(_ requestKey, old setback) bool { return time.Since(old.until) > remembered })
+	next := setback{err: err, times: s.byKey[key].times + 1}
+	whileBusy := backoff.Policy{First: 500 * time.Millisecond, Longest: 15 * time.Second}.Delay(next.times)
+	switch {
+	case api.HasCode(err, "conflict"):
+		// A network takes one action at a time, so those that wait for it come back one by one.
+		s.queueEnd = times.Latest(s.queueEnd, time.Now()).Add(whileBusy)
+		next.until = s.queueEnd
+	case isBusy(err):
+		next.until = time.Now().Add(whileBusy)
+	default:
+		next.until = time.Now().Add(backoff.Policy{First: 2 * time.Second, Longest: 2 * time.Minute}.Delay(next.times))
+	}
+	s.byKey[key] = next
+	return next
 }

@@ -17,11 +17,14 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/server"
 	"github.com/mooring-ccm/mooring/internal/address"
+	"github.com/mooring-ccm/mooring/internal/backoff"
 	"github.com/mooring-ccm/mooring/internal/times"
 )
 
 // tableAge is how long a change that someone else makes to the routes may go unseen.
 const tableAge = 2 * time.Minute
+
+const conflictRetries = 3
 
 // Routes implements cloud.Routes.
 type Routes struct {
@@ -164,6 +167,10 @@ func (r *Routes) write(ctx context.Context, command string, route schema.Network
 		return ctx.Err()
 	}
 	action, err := r.client.Actions.Start(ctx, "networks", network, command, route)
+	// A server that joins the network makes it busy for a moment, and its Node is waiting for this route.
+	for tries := 0; tries < conflictRetries && api.HasCode(err, "conflict") && backoff.Sleep(ctx, time.Second) == nil; tries++ {
+		action, err = r.client.Actions.Start(ctx, "networks", network, command, route)
+	}
 	if err == nil {
 		err = r.client.Actions.Await(ctx, action)
 	}
