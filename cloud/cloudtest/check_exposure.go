@@ -67,7 +67,7 @@ func (t *trial) crashDuring(edit string, before, after access, writes int) (enou
 	require.ElementsMatch(t, remaining, t.OpenPorts(), "the ports that are open to all, once %s", edit)
 	if web.leaving {
 		t.expect("after a crash when " + edit)
-	} else {
+	} else if !after.restricted || !t.CannotRestrict {
 		t.expect("after a crash when "+edit, web)
 	}
 	return enough

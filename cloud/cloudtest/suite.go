@@ -48,6 +48,8 @@ type World struct {
 	// FakeClock runs "exposes no port at any crash point" in a [testing/synctest] bubble, where the waits after its
 	// many restarts take no time. The provider must then reach its cloud without a socket.
 	FakeClock bool
+	// CannotRestrict says that the load balancers cannot filter clients, so that a restricted Service's ports must stay closed.
+	CannotRestrict bool
 
 	// Each of the fields below turns on one more rule.
 
@@ -171,5 +173,8 @@ func newTrial(t require.TestingT, ctx context.Context, newWorld func() World) *t
 func (t *trial) restart() *cloud.Cloud {
 	opened, err := t.Open()
 	require.NoError(t, err, "Open must not depend on the cloud")
+	if opened.LoadBalancers != nil {
+		opened.LoadBalancers = patient{opened.LoadBalancers, t.CannotRestrict}
+	}
 	return opened
 }

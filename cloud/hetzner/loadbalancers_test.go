@@ -246,6 +246,12 @@ func TestTargetsFollowDrainingAndPods(t *testing.T) {
 		require.Len(w, ports[0].Backends, 1)
 		assert.Equal(w, "worker-01", ports[0].Backends[0].Node)
 
+		excluded := web.request(cloud.PriorityCheck, time.Time{})
+		excluded.Nodes, excluded.Excluded = nil, map[string]string{"worker-01": "it is labelled"}
+		ports, err = w.Describer.Ports(w.Context(), excluded)
+		require.NoError(w, err)
+		assert.Equal(w, "worker-01", ports[0].Backends[0].Node, "it is not drained while it is a target")
+
 		web.annotate("uses-proxyprotocol=true").must()
 		assert.Equal(w, hetznertest.Check{Protocol: "tcp", Port: 30080, Interval: 15, Timeout: 10, Retries: 3}, web.port(80).Check)
 	})

@@ -28,7 +28,8 @@ func (m *Manager) Ports(ctx context.Context, request cloud.Request) ([]cloud.Por
 	if err != nil || j.Balancer.ID == 0 {
 		return nil, err
 	}
-	return describePorts(request, nativeOf(j.Balancer), nil, nil), nil
+	servers, err := m.driver.servers.Catalog.Settled(ctx)
+	return describePorts(request, nativeOf(j.Balancer), servers, nil), err
 }
 
 // Describe implements cloud.Describer.
@@ -56,6 +57,12 @@ func (m *Manager) Describe(ctx context.Context, request cloud.Request) (*cloud.D
 // describePorts leaves out the ports of an adopted load balancer that are someone else's.
 func describePorts(request cloud.Request, lb *schema.LoadBalancer, servers *server.List, certificates []certificate) (ports []cloud.Port) {
 	nodes := nodesByTarget(slices.Concat(request.Drain.Departing, request.Nodes))
+	for t := range eachTarget(lb, true) {
+		// Of an excluded Node a request has only the name.
+		if servers != nil && servers.ByID[t.server] != nil && request.Excluded[servers.ByID[t.server].Name] != "" {
+			nodes[t.addr()] = servers.ByID[t.server].Name
+		}
+	}
 	for _, p := range portsOf(lb) {
 		if !ownsPort(lb, p.ListenPort) {
 			continue

@@ -65,6 +65,10 @@ func notVisible(node *v1.Node, ref Ref, fix string) cloud.Problem {
 
 func (i Instances) lookupRobot(ctx context.Context, node *v1.Node, ref Ref) (*cloud.Instance, error) {
 	server, _, err := i.findRobot(ctx, node, ref, time.Time{})
+	if err == nil && server.Name != node.Name {
+		// It may have been given this Node's name since it was listed.
+		server, _, err = i.findRobot(ctx, node, ref, i.arrival(node))
+	}
 	if err != nil {
 		return nil, err
 	}
