@@ -38,9 +38,9 @@ func TestVariableWinsOverItsFile(t *testing.T) {
 		require.NoError(w, os.WriteFile(file, []byte(other.Token()+"\n"), 0o600))
 		w.addNode("worker")
 		w.restart("HCLOUD_TOKEN_FILE", file)
-		assert.Contains(w, w.Examiner.Examine(w.Context(), nil).Credentials, "with 1 server")
+		assert.Contains(w, w.Examiner.Examine(w.Context(), nil).Credentials, "servers: 1")
 		w.restart("HCLOUD_TOKEN", "")
-		assert.Contains(w, w.Examiner.Examine(w.Context(), nil).Credentials, "with 0 servers")
+		assert.Contains(w, w.Examiner.Examine(w.Context(), nil).Credentials, "servers: 0")
 	})
 }
 

@@ -134,8 +134,11 @@ func (y *syncer) publish(ctx context.Context, result cloud.Result) error {
 // and of one whose write is under way. Nothing is wrong with them.
 func (y *syncer) waitsQuietly(result cloud.Result) bool {
 	tooLong := y.retry.deferred() && time.Since(y.retry.deferredSince) > longestQuietDeferral
-	underWay := slices.ContainsFunc(result.Problems, func(p cloud.Problem) bool { return p.Reason == cloud.WaitingReason })
-	return isDeferred(result) && (y.priority != cloud.PriorityUser || underWay) && !tooLong
+	return isDeferred(result) && (y.priority != cloud.PriorityUser || isUnderWay(result)) && !tooLong
+}
+
+func isUnderWay(result cloud.Result) bool {
+	return slices.ContainsFunc(result.Problems, func(p cloud.Problem) bool { return p.Reason == cloud.WaitingReason })
 }
 
 func (y *syncer) healthMayChange(result cloud.Result) bool {
@@ -170,7 +173,10 @@ func (y *syncer) finish(result cloud.Result, err error) upstream.Outcome {
 	}
 	// Problems have Warnings of their own, which upstream would repeat at each retry.
 	quiet := isStale(err) || next.deferred() || err == nil && len(result.Problems) > 0
-	return upstream.Outcome{Err: err, RetryAfter: max(time.Until(next.at), 0).Round(time.Millisecond), Quiet: quiet}
+	return upstream.Outcome{
+		Err: err, RetryAfter: max(time.Until(next.at), 0).Round(time.Millisecond),
+		Quiet: quiet, UnderWay: next.deferred() && isUnderWay(result),
+	}
 }
 
 func (y *syncer) nextRetry(result cloud.Result, err error) retry {

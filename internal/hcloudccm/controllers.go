@@ -2,6 +2,8 @@
 package hcloudccm
 
 import (
+	"fmt"
+
 	"github.com/mooring-ccm/mooring/cloud/hetzner"
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/node"
@@ -24,6 +26,13 @@ func Controllers() []controllers.Controller {
 			return "--configure-cloud-routes=false"
 		}
 		return hetzner.RoutesOffBy()
+	}
+	check := routes.Check
+	routes.Check = func(settings controllers.Settings) error {
+		if err := check(settings); err != nil {
+			return fmt.Errorf("%w (HCLOUD_NETWORK asks for routes, unless HCLOUD_NETWORK_ROUTES_ENABLED is false)", err)
+		}
+		return nil
 	}
 	return []controllers.Controller{node.Controller(), nodelifecycle.Controller(), services, routes}
 }

@@ -31,6 +31,7 @@ type ServiceBridge struct {
 	controller *upstreamservice.Controller
 	metrics    serviceMetrics
 	anyNodes   func() bool
+	recorder   record.EventRecorder
 	// enqueue is upstream's event handler, which is the only way into its queue.
 	enqueue cache.ResourceEventHandler
 	// offered holds a sync until upstream reads its Service, and taken until upstream calls the cloud.
@@ -50,8 +51,10 @@ type ServiceSync struct {
 type Outcome struct {
 	Err        error
 	RetryAfter time.Duration
-	// Quiet asks for neither a Warning nor a claim of success. Upstream cannot be quiet about a Service that is leaving.
+	// Quiet asks for neither a Warning nor a claim of success. A Service that is leaving still gets the Warning.
 	Quiet bool
+	// UnderWay says that the error is only a wait for the sync's own write, of which a leaving Service is not warned either.
+	UnderWay bool
 }
 
 type offer struct {
@@ -65,7 +68,7 @@ func NewServiceBridge(ctx context.Context, env controllers.Environment, anyNodes
 	if ours, ok := recorder.(*events.Recorder); ok {
 		recorder = ours.From(ctx, "service-controller")
 	}
-	b := &ServiceBridge{anyNodes: anyNodes}
+	b := &ServiceBridge{anyNodes: anyNodes, recorder: recorder}
 	var err error
 	b.controller, err = upstreamservice.New(
 		Cloud{Name: env.Provider, Balancer: bridgedBalancer{bridge: b}}, WithCore(env.Client, mutedCore{recorder: recorder}),
@@ -91,6 +94,9 @@ func (b *ServiceBridge) Sync(ctx context.Context, s ServiceSync) {
 		began := time.Now()
 		outcome := s.Run()
 		b.metrics.synced(s, outcome, time.Since(began))
+		if s.Leaving && outcome.Err == nil {
+			b.recorder.Event(s.Service, v1.EventTypeNormal, deletedReason, "Deleted load balancer")
+		}
 		return outcome.asError(s.Leaving)
 	}})
 	b.enqueue.OnAdd(&queued, false)
@@ -124,7 +130,7 @@ func (o Outcome) asError(leaving bool) error {
 	switch {
 	case o.Quiet && !leaving:
 		return cloudprovider.ImplementedElsewhere
-	case o.Err != nil:
+	case o.Err != nil && !o.UnderWay:
 		return cloudproviderapi.NewRetryError(o.Err.Error(), o.RetryAfter)
 	}
 	return nil
@@ -227,13 +233,18 @@ func (mutedServices) Patch(context.Context, string, types.PatchType, []byte, met
 	return &v1.Service{}, nil
 }
 
+// deletedReason is raised by the bridge itself: upstream would claim it for a deletion that is still under way.
+const deletedReason = "DeletedLoadBalancer"
+
 type forwardedEvents struct {
 	corev1.EventInterface
 	recorder record.EventRecorder
 }
 
 func (f forwardedEvents) CreateWithEventNamespace(event *v1.Event) (*v1.Event, error) {
-	f.recorder.Event(&event.InvolvedObject, event.Type, event.Reason, event.Message)
+	if event.Reason != deletedReason {
+		f.recorder.Event(&event.InvolvedObject, event.Type, event.Reason, event.Message)
+	}
 	return event, nil
 }
 

@@ -34,7 +34,7 @@ func (e Examiner) Examine(ctx context.Context, cluster *cloud.ClusterState) (fou
 		return found
 	}
 	// Only a write would show whether the token may write.
-	found.Credentials = fmt.Sprintf("a token that can read a project with %d servers", len(servers.ByID))
+	found.Credentials = fmt.Sprintf("a token that can read its project (servers: %d)", len(servers.ByID))
 	e.checkRobot(ctx, &found)
 	if e.Servers.Network != nil {
 		e.checkNetwork(ctx, servers, cluster, &found)
@@ -68,7 +68,7 @@ func (e Examiner) checkRobot(ctx context.Context, found *cloud.Examination) {
 		found.Problems = append(found.Problems, cloudapi.Explain(err, "Robot's servers cannot be listed"))
 		return
 	}
-	found.Credentials += fmt.Sprintf(", and a Robot login that sees %d", len(list.Servers))
+	found.Credentials += fmt.Sprintf(", and a Robot login (servers: %d)", len(list.Servers))
 }
 
 func (e Examiner) checkNetwork(ctx context.Context, servers *server.List, cluster *cloud.ClusterState, found *cloud.Examination) {
