@@ -53,7 +53,7 @@ func (a *account) announce(ctx context.Context) error {
 			return fmt.Errorf("LINODE_API_TOKEN lacks the scope %s:read_write, without which the run could not clean up", area)
 		}
 	}
-	a.printf("This runs against %s as %s, in %s. It creates at most:\n\n", a.url, profile.text("username"), a.region)
+	a.Printf("This runs against %s as %s, in %s. It creates at most:\n\n", a.url, profile.Text("username"), a.region)
 	total := 0.0
 	for _, kind := range []product{commonBalancers, premiumBalancers, nanodes} {
 		if count := a.allowance()[kind]; count > 0 {
@@ -61,22 +61,22 @@ func (a *account) announce(ctx context.Context) error {
 			if err != nil {
 				return fmt.Errorf("the price of %s is unknown: %w", kind, err)
 			}
-			a.printf("  %2d %s, at $%g an hour\n", count, kind, hourly)
+			a.Printf("  %2d %s, at $%g an hour\n", count, kind, hourly)
 			total += float64(count) * hourly
 		}
 	}
-	a.printf("\nand some firewalls and a VPC, which are free. Linode bills each for a whole hour, so this costs about $%.2f.\n", total)
+	a.Printf("\nand some firewalls and a VPC, which are free. Linode bills each for a whole hour, so this costs about $%.2f.\n", total)
 	if a.premium {
-		a.printf("That takes the highest price that the API lists. Two are enterprise NodeBalancers, which may cost more.\n")
+		a.Printf("That takes the highest price that the API lists. Two are enterprise NodeBalancers, which may cost more.\n")
 	}
-	a.printf("Each gets the tag or label %s and is deleted at the end, even after an interrupt. Nothing else is changed,\n"+
+	a.Printf("Each gets the tag or label %s and is deleted at the end, even after an interrupt. Nothing else is changed,\n"+
 		"though Linode puts a few behind the account's default firewall, if there is one, for as long as they exist.\n"+
-		"If the run is killed, make acceptance CLEAN=%[1]s deletes what it left.\n\n", a.tag)
+		"If the run is killed, make acceptance CLEAN=%[1]s deletes what it left.\n\n", a.Tag)
 	return nil
 }
 
 func scopesOf(answer reply) []string {
-	return strings.Fields(strings.ReplaceAll(answer.header.Get("X-OAuth-Scopes"), ",", " "))
+	return strings.Fields(strings.ReplaceAll(answer.Header.Get("X-OAuth-Scopes"), ",", " "))
 }
 
 // price is the hourly one that the API lists for the region.
@@ -90,11 +90,11 @@ func (a *account) price(ctx context.Context, kind product) (hourly float64, err 
 		return 0, err
 	}
 	for _, plan := range types {
-		price, regions := plan.at("price"), plan.at("region_prices").list()
+		price, regions := plan.At("price"), plan.At("region_prices").List()
 		if i := slices.Index(texts(regions, "id"), a.region); i >= 0 {
 			price = regions[i]
 		}
-		if amount, err := strconv.ParseFloat(price.text("hourly"), 64); err == nil && matches(plan.text("id")) {
+		if amount, err := strconv.ParseFloat(price.Text("hourly"), 64); err == nil && matches(plan.Text("id")) {
 			hourly = max(hourly, amount)
 		}
 	}

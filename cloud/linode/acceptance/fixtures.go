@@ -14,14 +14,16 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/mooring-ccm/mooring/cloud/cloudtest/acceptance"
 )
 
 // shared is what the first check that needs it creates for all.
 type shared struct{ closedFirewall, vpc, worker value }
 
 func (c *check) once(kept *value, create func() reply) value {
-	if kept.json == nil {
-		*kept = c.accepted(create()).value
+	if kept.JSON == nil {
+		*kept = c.Accepted(create()).Value
 	}
 	return *kept
 }
@@ -41,7 +43,7 @@ func closedRules(inbound ...object) object {
 func (c *check) newFirewall() reply { return c.tryCreate(firewalls, object{"rules": closedRules()}) }
 
 // closedFirewall keeps what the suite creates closed, and off the account's default firewall.
-func (c *check) closedFirewall() any { return c.once(&c.shared.closedFirewall, c.newFirewall).id() }
+func (c *check) closedFirewall() any { return c.once(&c.shared.closedFirewall, c.newFirewall).ID() }
 
 func (c *check) vpc() value {
 	return c.once(&c.shared.vpc, func() reply {
@@ -49,7 +51,7 @@ func (c *check) vpc() value {
 	})
 }
 
-func (c *check) subnet() any { return c.vpc().at("subnets.0").id() }
+func (c *check) subnet() any { return c.vpc().At("subnets.0").ID() }
 
 // newLinode is never booted. It has an image only because that gives it a configuration profile.
 func (c *check) newLinode(fields object) reply {
@@ -67,28 +69,28 @@ func (c *check) newWorker() reply {
 func (c *check) worker() value { return c.once(&c.shared.worker, c.newWorker) }
 
 func (c *check) backendOn(linode value, port int) object {
-	for _, address := range linode.at("ipv4").list() {
-		if ip, err := netip.ParseAddr(fmt.Sprint(address.json)); err == nil && ip.IsPrivate() {
+	for _, address := range linode.At("ipv4").List() {
+		if ip, err := netip.ParseAddr(fmt.Sprint(address.JSON)); err == nil && ip.IsPrivate() {
 			return object{"label": "worker", "address": fmt.Sprint(ip, ":", port), "weight": 100}
 		}
 	}
-	c.fail("Linode %v has no private address", linode.id())
+	c.Fail("Linode %v has no private address", linode.ID())
 	return nil
 }
 
 func (c *check) backend(port int) object { return c.backendOn(c.worker(), port) }
 
 func (c *check) ipv6Backend() object {
-	ip, _, _ := strings.Cut(c.worker().text("ipv6"), "/")
+	ip, _, _ := strings.Cut(c.worker().Text("ipv6"), "/")
 	return with(c.backend(1), object{"address": "[" + ip + "]:30000"})
 }
 
 // vpcRow is the row of the VPC's address list that holds a Linode's own address.
 func (c *check) vpcRow(linode value) (row value) {
-	c.until("the VPC lists the Linode's address", func() bool {
+	c.Until("the VPC lists the Linode's address", func() bool {
 		return slices.ContainsFunc(c.list(pathOf(vpcs, c.vpc())+"/ips", nil), func(listed value) bool {
 			row = listed
-			return row.text("linode_id") == linode.text("id") && row.text("address") != ""
+			return row.Text("linode_id") == linode.Text("id") && row.Text("address") != ""
 		})
 	})
 	return row
@@ -114,23 +116,23 @@ func httpsPort(certificate, key string) object {
 	return with(tcpPort(443), object{"protocol": "https", "ssl_cert": certificate, "ssl_key": key})
 }
 
-func pathOf(collection string, item value) string { return collection + "/" + item.text("id") }
+func pathOf(collection string, item value) string { return collection + "/" + item.Text("id") }
 
 // balancer is a NodeBalancer as its create returned it.
 type balancer struct {
-	value
+	acceptance.Value
 	path string
 }
 
 func (c *check) tryBalancer(fields object) reply {
 	if fields["type"] != nil && !c.premium {
-		c.skip("Run it with PREMIUM=1, which costs more.")
+		c.Skip("Run it with PREMIUM=1, which costs more.")
 	}
 	return c.tryCreate(nodeBalancers, with(object{"firewall_id": c.closedFirewall()}, fields))
 }
 
 func (c *check) balancer(fields object) balancer {
-	created := c.accepted(c.tryBalancer(fields)).value
+	created := c.Accepted(c.tryBalancer(fields)).Value
 	return balancer{created, pathOf(nodeBalancers, created)}
 }
 
@@ -141,7 +143,7 @@ func (c *check) withPort(port object) (balancer, string) {
 }
 
 func (c *check) addPort(b balancer, port object) (path string) {
-	return pathOf(b.path+"/configs", c.post(b.path+"/configs", port).value)
+	return pathOf(b.path+"/configs", c.post(b.path+"/configs", port).Value)
 }
 
 // inVPC asks for the subnet in one spelling, and returns the NodeBalancer's place there, if it has one.
@@ -154,10 +156,10 @@ func (c *check) inVPC(field string) (balancer, []value) {
 func (c *check) restricted() string {
 	const how = "Set LINODE_RESTRICTED_TOKEN to the token of a restricted user of this account who may create NodeBalancers, with only the scopes nodebalancers and events."
 	if c.restrictedToken == "" {
-		c.skip(how)
+		c.Skip(how)
 	}
-	if c.accepted(c.getRestricted("/profile")).text("restricted") != "true" || c.get("/profile").text("restricted") != "false" {
-		c.skip("LINODE_API_TOKEN must be an unrestricted user's. " + how)
+	if c.Accepted(c.getRestricted("/profile")).Text("restricted") != "true" || c.get("/profile").Text("restricted") != "false" {
+		c.Skip("LINODE_API_TOKEN must be an unrestricted user's. " + how)
 	}
 	return c.restrictedToken
 }
@@ -169,14 +171,14 @@ func (c *check) getRestricted(path string) reply {
 // restrictedBalancer is created by the restricted user, and has no port.
 func (c *check) restrictedBalancer() balancer {
 	token := c.restricted()
-	created := c.accepted(c.answered(func() (reply, error) { return c.create(c.ctx, token, nodeBalancers, object{}) })).value
+	created := c.Accepted(c.Answered(func() (reply, error) { return c.create(c.Ctx, token, nodeBalancers, object{}) })).Value
 	return balancer{created, pathOf(nodeBalancers, created)}
 }
 
 // needsScope skips the check if the token may not read an area.
 func (c *check) needsScope(area string) {
 	if !mayRead(c.get("/profile"), area) {
-		c.skip("Give LINODE_API_TOKEN the scope %s:read_only.", area)
+		c.Skip("Give LINODE_API_TOKEN the scope %s:read_only.", area)
 	}
 }
 
@@ -212,6 +214,6 @@ func encodePEM(kind string, der []byte) string {
 
 func (c *check) certificate() certificate {
 	made, err := rsaCertificate()
-	c.expect(err == nil, "%v", err)
+	c.Expect(err == nil, "%v", err)
 	return made
 }

@@ -3,18 +3,15 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
+	"github.com/mooring-ccm/mooring/cloud/cloudtest/acceptance"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
 
@@ -22,14 +19,7 @@ func main() {
 	premium := flag.Bool("premium", false, "also run the checks that need premium and enterprise NodeBalancers")
 	clean := flag.String("clean", "", "only delete what the run with this tag left behind")
 	flag.Parse()
-	// Signals stay caught to the end, so that neither a second interrupt nor a closed pipe cuts the clean-up short.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	err := run(ctx, *premium, strings.TrimSpace(*clean))
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "acceptance:", err)
-		os.Exit(1)
-	}
+	acceptance.Main(func(ctx context.Context) error { return run(ctx, *premium, strings.TrimSpace(*clean)) })
 }
 
 func run(ctx context.Context, premium bool, clean string) error {
@@ -39,12 +29,12 @@ func run(ctx context.Context, premium bool, clean string) error {
 		token: env("LINODE_API_TOKEN"), restrictedToken: env("LINODE_RESTRICTED_TOKEN"), premium: premium,
 	}
 	switch {
-	case clean != "" && (at.token == "" || !tagPattern.MatchString(clean)):
+	case clean != "" && (at.token == "" || !acceptance.IsTag(clean)):
 		return errors.New("to clean up, set LINODE_API_TOKEN and give the tag that the run printed, such as mooring-test-0a1b2c3d")
 	case clean != "":
 		account := newAccount(at, os.Stdout)
-		account.tag = clean
-		return account.cleanUp(ctx)
+		account.Tag = clean
+		return account.CleanUp(ctx)
 	case at.token == "":
 		fmt.Println("LINODE_API_TOKEN is not set, so this runs against the simulator and says nothing about the real API.")
 		sim := linodetest.New()
@@ -57,8 +47,8 @@ func run(ctx context.Context, premium bool, clean string) error {
 	if err := account.announce(ctx); err != nil {
 		return err
 	}
-	if !confirmed(ctx, os.Stdin) {
-		return errors.New("nothing was created, since the answer was not yes")
+	if err := account.Confirm(ctx, os.Stdin); err != nil {
+		return err
 	}
 	return account.runSuite(ctx)
 }
@@ -68,21 +58,5 @@ func simulated(sim *linodetest.Server) target {
 	return target{
 		url: sim.Start(), region: linodetest.Region, premium: true, token: sim.Token(),
 		restrictedToken: sim.AddRestrictedUser().AddToken("nodebalancers:read_write", "events:read_only"),
-	}
-}
-
-func confirmed(ctx context.Context, in io.Reader) bool {
-	fmt.Print("Type yes to go on: ")
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(in).ReadString('\n') // The end of the input is a no.
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	defer fmt.Println()
-	select {
-	case text := <-answer:
-		return text == "yes" || text == "y"
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -15,60 +15,60 @@ func questions() []question {
 		{"Does a restricted user get 404, not 403, for what it has no grant on?", "NotFoundWithoutGrant", func(c *check) bool {
 			c.restricted()
 			answer := c.getRestricted(c.balancer(nil).path)
-			if answer.ok() {
-				c.skip("Use a restricted user who has no grant on other users' NodeBalancers.")
+			if answer.OK() {
+				c.Skip("Use a restricted user who has no grant on other users' NodeBalancers.")
 			}
-			c.expect(answer.status == http.StatusNotFound || answer.status == http.StatusForbidden, "%s", answer)
-			return answer.status == http.StatusNotFound
+			c.Expect(answer.Status == http.StatusNotFound || answer.Status == http.StatusForbidden, "%s", answer)
+			return answer.Status == http.StatusNotFound
 		}},
 		{"Is the event of a deletion hidden from a restricted user who had a grant?", "HideDeleteEvents", func(c *check) bool {
 			c.needsScope("events")
 			b := c.restrictedBalancer()
 			c.delete(b.path)
-			_, filter := c.deletion("nodebalancer", b.id())
-			return c.accepted(c.try(request{method: http.MethodGet, path: "/account/events", filter: filter, token: c.restrictedToken})).text("results") == "0"
+			_, filter := c.deletion("nodebalancer", b.ID())
+			return c.Accepted(c.try(request{method: http.MethodGet, path: "/account/events", filter: filter, token: c.restrictedToken})).Text("results") == "0"
 		}},
 		{"Is a restricted user refused when it changes a NodeBalancer's tags?", "RestrictedCannotTag", func(c *check) bool {
 			b := c.restrictedBalancer()
-			c.accepted(c.try(request{method: http.MethodPut, path: b.path, body: object{"client_conn_throttle": 1}, token: c.restrictedToken}))
-			answer := c.try(request{method: http.MethodPut, path: b.path, body: object{"tags": []string{c.tag, c.tag + "-more"}}, token: c.restrictedToken})
-			c.expect(answer.ok() || answer.status == http.StatusForbidden, "%s", answer)
-			return !answer.ok()
+			c.Accepted(c.try(request{method: http.MethodPut, path: b.path, body: object{"client_conn_throttle": 1}, token: c.restrictedToken}))
+			answer := c.try(request{method: http.MethodPut, path: b.path, body: object{"tags": []string{c.Tag, c.Tag + "-more"}}, token: c.restrictedToken})
+			c.Expect(answer.OK() || answer.Status == http.StatusForbidden, "%s", answer)
+			return !answer.OK()
 		}},
 		{"Do filters ignore case?", "CaseInsensitiveFilters", func(c *check) bool {
 			return len(c.list(nodeBalancers, object{"label": strings.ToUpper(c.listedLabel())})) > 0
 		}},
 		{"Does a filter with tags inside +or match?", "TagsWorkInCompoundFilters", func(c *check) bool {
 			label := c.listedLabel()
-			return slices.Contains(texts(c.list(nodeBalancers, object{"+or": []object{{"label": c.nextLabel()}, {"tags": c.tag}}}), "label"), label)
+			return slices.Contains(texts(c.list(nodeBalancers, object{"+or": []object{{"label": c.NextName()}, {"tags": c.Tag}}}), "label"), label)
 		}},
 		{"Did a list lag behind a create or a delete, in six tries?", "ListLag=5s", func(c *check) bool {
 			listed := func(collection string, item value) bool {
-				return slices.Contains(texts(c.list(collection, nil), "id"), item.text("id"))
+				return slices.Contains(texts(c.list(collection, nil), "id"), item.Text("id"))
 			}
 			lags := func(collection string, item value) bool {
 				late := !listed(collection, item)
 				c.delete(pathOf(collection, item))
 				return late || listed(collection, item)
 			}
-			return lags(nodeBalancers, c.balancer(nil).value) ||
-				lags(firewalls, c.accepted(c.newFirewall()).value) || lags(firewalls, c.accepted(c.newFirewall()).value)
+			return lags(nodeBalancers, c.balancer(nil).Value) ||
+				lags(firewalls, c.Accepted(c.newFirewall()).Value) || lags(firewalls, c.Accepted(c.newFirewall()).Value)
 		}},
 		{"Does a rebuild give the settings that it omits their defaults?", "RebuildResetsOmitted", func(c *check) bool {
 			port := c.addPort(c.balancer(nil), with(tcpPort(80), object{"protocol": "http", "algorithm": "leastconn"}))
-			return c.post(port+"/rebuild", object{"port": 80, "protocol": "http", "nodes": []object{c.backend(1)}}).text("algorithm") != "leastconn"
+			return c.post(port+"/rebuild", object{"port": 80, "protocol": "http", "nodes": []object{c.backend(1)}}).Text("algorithm") != "leastconn"
 		}},
 		{"Does a port that turns from http to tcp lose an http_cookie stickiness that the update omits?", "RebuildResetsOmitted", func(c *check) bool {
 			port := c.addPort(c.balancer(nil), with(tcpPort(80), object{"protocol": "http", "stickiness": "http_cookie"}))
-			return c.put(port, object{"protocol": "tcp"}).text("stickiness") != "http_cookie"
+			return c.put(port, object{"protocol": "tcp"}).Text("stickiness") != "http_cookie"
 		}},
 		{"May a rebuild keep a backend whose Linode is gone?", "TrustKeptBackends", func(c *check) bool {
-			linode := c.accepted(c.newWorker()).value
+			linode := c.Accepted(c.newWorker()).Value
 			backend, path := c.backendOn(linode, 1), pathOf(linodes, linode)
 			_, port := c.withPort(tcpPort(80, backend))
-			backend["id"] = c.listOf(1, port+"/nodes", nil)[0].id()
+			backend["id"] = c.listOf(1, port+"/nodes", nil)[0].ID()
 			c.delete(path)
-			c.until("the Linode is gone", func() bool { return c.tryGet(path).status == http.StatusNotFound })
+			c.Until("the Linode is gone", func() bool { return c.tryGet(path).Status == http.StatusNotFound })
 			return !c.refusedOver(c.tryPost(port+"/rebuild", tcpPort(80, backend, c.backend(1))), "nodes[0]")
 		}},
 		{"Is an underscore in a health check's path refused?", "RefuseUnderscoreInCheckPath", func(c *check) bool {
@@ -83,7 +83,7 @@ func questions() []question {
 		}},
 		{"Is ssl_fingerprint something other than the SHA-1 of the leaf?", "OpaqueFingerprints", func(c *check) bool {
 			certificate := c.certificate()
-			shown := c.post(c.balancer(nil).path+"/configs", httpsPort(certificate.pem, certificate.key)).text("ssl_fingerprint")
+			shown := c.post(c.balancer(nil).path+"/configs", httpsPort(certificate.pem, certificate.key)).Text("ssl_fingerprint")
 			return !strings.EqualFold(strings.ReplaceAll(shown, ":", " "), fmt.Sprintf("% X", sha1.Sum(certificate.der))) //nolint:gosec // As above.
 		}},
 		{"Is a backend's status in lower case?", "LowerCaseStatus", func(c *check) bool {
@@ -97,10 +97,10 @@ func questions() []question {
 			later := c.addPort(b, tcpPort(81))
 			c.post(later+"/nodes", c.backend(2))
 			c.checkedStatus(later)
-			return c.get(rejecting).text("nodes_status.down") == "1"
+			return c.get(rejecting).Text("nodes_status.down") == "1"
 		}},
 		{"Does the type premium_40gb read back as enterprise?", "RenamePremium40GB", func(c *check) bool {
-			return c.balancer(object{"type": "premium_40gb"}).text("type") == "enterprise"
+			return c.balancer(object{"type": "premium_40gb"}).Text("type") == "enterprise"
 		}},
 		{"Does a create ignore backend_vpcs?", "OnlyVPCField=vpcs", func(c *check) bool {
 			_, places := c.inVPC("backend_vpcs")
@@ -111,28 +111,28 @@ func questions() []question {
 			return len(places) == 0
 		}},
 		{"Does a create ignore frontend_vpcs?", "IgnoreFrontendVPCs", func(c *check) bool {
-			return c.privateFrontend().text("frontend_address_type") != "vpc"
+			return c.privateFrontend().Text("frontend_address_type") != "vpc"
 		}},
 		{"Does the list of a VPC's IPv6 addresses fail?", "NoVPCIPv6", func(c *check) bool {
 			c.needsScope("ips")
-			return !c.tryGet(pathOf(vpcs, c.vpc()) + "/ipv6s").ok()
+			return !c.tryGet(pathOf(vpcs, c.vpc()) + "/ipv6s").OK()
 		}},
 		{"Is lke_cluster.id a string?", "LKEClusterIDAsString", func(c *check) bool {
 			for _, listed := range c.list(nodeBalancers, nil) {
-				if id := listed.at("lke_cluster").id(); id != nil {
+				if id := listed.At("lke_cluster").ID(); id != nil {
 					_, isString := id.(string)
 					return isString
 				}
 			}
-			c.skip("Use an account in which an LKE cluster has a NodeBalancer. The suite only reads it.")
+			c.Skip("Use an account in which an LKE cluster has a NodeBalancer. The suite only reads it.")
 			return false
 		}},
 		{"Does deleting a backend cut its open connections?", "DeleteCutsConnections", func(c *check) bool {
-			c.skip("No reply shows it. Hold a connection open through a NodeBalancer, delete its backend, and wait 60 seconds.")
+			c.Skip("No reply shows it. Hold a connection open through a NodeBalancer, delete its backend, and wait 60 seconds.")
 			return false
 		}},
 		{"Are a certificate's DH PARAMETERS dropped?", "DropDHParameters", func(c *check) bool {
-			c.skip("No reply shows it. Give a port 4,096-bit parameters, and read the size of the key in openssl s_client -tls1_2 -cipher DHE.")
+			c.Skip("No reply shows it. Give a port 4,096-bit parameters, and read the size of the key in openssl s_client -tls1_2 -cipher DHE.")
 			return false
 		}},
 	}
@@ -140,7 +140,7 @@ func questions() []question {
 
 // listedLabel creates a NodeBalancer, and returns its label once a filter finds it.
 func (c *check) listedLabel() string {
-	label := c.balancer(nil).text("label")
+	label := c.balancer(nil).Text("label")
 	c.listOf(1, nodeBalancers, object{"label": label})
 	return label
 }

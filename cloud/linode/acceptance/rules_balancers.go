@@ -8,30 +8,30 @@ import (
 func balancerRules() []rule {
 	return []rule{
 		{"A NodeBalancer's label is unique, and the refusal of a repeated create names that field.", func(c *check) {
-			c.blames(c.tryBalancer(object{"label": c.balancer(nil).text("label")}), "label")
+			c.blames(c.tryBalancer(object{"label": c.balancer(nil).Text("label")}), "label")
 		}},
 		{"A label has 3 to 32 letters, digits, dashes or underscores, and a tag has 3 to 50 characters.", func(c *check) {
 			b := c.balancer(nil)
-			longest := (b.text("label") + strings.Repeat("_x", 16))[:32]
-			c.put(b.path, object{"label": longest, "tags": []string{c.tag, (c.tag + ":" + strings.Repeat("x", 50))[:50]}})
+			longest := (b.Text("label") + strings.Repeat("_x", 16))[:32]
+			c.put(b.path, object{"label": longest, "tags": []string{c.Tag, (c.Tag + ":" + strings.Repeat("x", 50))[:50]}})
 			for _, bad := range []object{
-				{"label": longest + "x"}, {"label": c.tag + "-a.b"}, {"tags": []string{c.tag, "ab"}}, {"tags": []string{c.tag, strings.Repeat("x", 51)}},
+				{"label": longest + "x"}, {"label": c.Tag + "-a.b"}, {"tags": []string{c.Tag, "ab"}}, {"tags": []string{c.Tag, strings.Repeat("x", 51)}},
 			} {
 				c.rejected(c.tryPut(b.path, bad), bad)
 			}
-			updated := c.put(b.path, object{"client_conn_throttle": 5}).value
-			c.has(updated, "client_conn_throttle", 5)
-			c.expect(len(updated.at("tags").list()) == 2, "an update that omits the tags left %s", updated.text("tags"))
+			updated := c.put(b.path, object{"client_conn_throttle": 5}).Value
+			c.Has(updated, "client_conn_throttle", 5)
+			c.Expect(len(updated.At("tags").List()) == 2, "an update that omits the tags left %s", updated.Text("tags"))
 		}},
 		{"One create takes the firewall, the ports and their backends.", func(c *check) {
 			b, port := c.withPort(tcpPort(80, c.backend(1), c.backend(2)))
-			c.has(b.value, "type", "common")
-			c.expect(b.text("ipv4") != "" && b.text("hostname") != "", "the reply lacks the address or the hostname")
+			c.Has(b.Value, "type", "common")
+			c.Expect(b.Text("ipv4") != "" && b.Text("hostname") != "", "the reply lacks the address or the hostname")
 			c.listOf(2, port+"/nodes", nil)
-			c.has(c.listOf(1, b.path+"/firewalls", nil)[0], "id", c.closedFirewall())
+			c.Has(c.listOf(1, b.path+"/firewalls", nil)[0], "id", c.closedFirewall())
 		}},
 		{"A refused create names the path of what is wrong, and creates nothing.", func(c *check) {
-			label, stranger := c.nextLabel(), with(c.backend(1), object{"address": "192.0.2.1:80"})
+			label, stranger := c.NextName(), with(c.backend(1), object{"address": "192.0.2.1:80"})
 			c.blames(c.tryBalancer(object{"label": label, "configs": []object{tcpPort(80, c.backend(1), stranger)}}), "configs[0].nodes[1].address")
 			c.rejected(c.tryBalancer(object{"label": label, "configs": []object{with(tcpPort(80), object{"nodes": []object{}})}}), "a port with no backends")
 			c.rejected(c.tryBalancer(object{"label": label, "ipv4": "192.0.2.1"}), "an address that is not reserved")
@@ -39,18 +39,18 @@ func balancerRules() []rule {
 		}},
 		{"Only v4beta shows locks and backend_connectivity.", func(c *check) {
 			b := c.balancer(nil)
-			stable := c.accepted(c.try(request{method: http.MethodGet, path: b.path, version: "v4"}))
+			stable := c.Accepted(c.try(request{method: http.MethodGet, path: b.path, version: "v4"}))
 			for _, field := range []string{"locks", "backend_connectivity"} {
-				c.expect(b.text(field) != "", "v4beta lacks %s", field)
-				c.has(stable.value, field, "")
+				c.Expect(b.Text(field) != "", "v4beta lacks %s", field)
+				c.Has(stable.Value, field, "")
 			}
 		}},
 		{"The first backends fix a NodeBalancer's backend connectivity, and one of another kind is then refused.", func(c *check) {
 			b := c.balancer(nil)
-			c.has(b.value, "backend_connectivity", "undefined")
+			c.Has(b.Value, "backend_connectivity", "undefined")
 			port := c.addPort(b, tcpPort(80))
 			c.post(port+"/nodes", c.backend(1))
-			c.has(c.get(b.path).value, "backend_connectivity", "legacy")
+			c.Has(c.get(b.path).Value, "backend_connectivity", "legacy")
 			c.rejected(c.tryPost(port+"/nodes", c.ipv6Backend()), "an IPv6 backend")
 			c.rejected(c.tryPost(port+"/rebuild", tcpPort(80, c.ipv6Backend())), "a rebuild to IPv6")
 		}},
@@ -62,7 +62,7 @@ func balancerRules() []rule {
 		{"The types premium and enterprise exist, and take no private IPv4 backend.", func(c *check) {
 			for _, plan := range []string{"premium", "enterprise"} {
 				b := c.balancer(object{"type": plan})
-				c.has(b.value, "type", plan)
+				c.Has(b.Value, "type", plan)
 				c.rejected(c.tryPost(c.addPort(b, tcpPort(80))+"/nodes", c.backend(1)), "a private IPv4 backend")
 			}
 		}},

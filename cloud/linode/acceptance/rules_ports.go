@@ -21,30 +21,30 @@ func portRules() []rule {
 		{"A port that is added to a NodeBalancer ignores the backends in its request.", func(c *check) {
 			port := c.addPort(c.balancer(nil), tcpPort(80, c.backend(1)))
 			// A list that shows this later backend has caught up with the port's create.
-			later := c.post(port+"/nodes", c.backend(2)).text("id")
+			later := c.post(port+"/nodes", c.backend(2)).Text("id")
 			var listed []string
-			c.until("the later backend is listed", func() bool {
+			c.Until("the later backend is listed", func() bool {
 				listed = texts(c.list(port+"/nodes", nil), "id")
 				return slices.Contains(listed, later)
 			})
-			c.expect(len(listed) == 1, "the port has %d backends", len(listed))
+			c.Expect(len(listed) == 1, "the port has %d backends", len(listed))
 		}},
 		{"A rebuild keeps a backend that has an ID, creates one that has none, and deletes the rest.", func(c *check) {
 			_, port := c.withPort(tcpPort(80, c.backend(1), c.backend(2)))
 			before := c.listOf(2, port+"/nodes", nil)
-			kept := with(c.backend(1), object{"id": before[0].id(), "address": before[0].text("address")})
+			kept := with(c.backend(1), object{"id": before[0].ID(), "address": before[0].Text("address")})
 			c.post(port+"/rebuild", tcpPort(80, kept, c.backend(3), c.backend(4)))
 			after := texts(c.listOf(3, port+"/nodes", nil), "id")
-			c.expect(slices.Contains(after, before[0].text("id")) && !slices.Contains(after, before[1].text("id")), "the IDs went from %v to %v", texts(before, "id"), after)
+			c.Expect(slices.Contains(after, before[0].Text("id")) && !slices.Contains(after, before[1].Text("id")), "the IDs went from %v to %v", texts(before, "id"), after)
 			c.blames(c.tryPost(port+"/rebuild", tcpPort(80, kept, with(c.backend(1), object{"address": "192.0.2.1:80"}))), "nodes[1].address")
 		}},
 		{"An update of a port sets each field that it names, and leaves the backends alone.", func(c *check) {
 			_, port := c.withPort(with(tcpPort(80, c.backend(1)), object{"protocol": "http", "stickiness": "http_cookie"}))
 			before := c.listOf(1, port+"/nodes", nil)[0]
 			settings := with(tcpPort(80), object{"algorithm": "leastconn", "proxy_protocol": "v2", "check_passive": false})
-			updated := c.put(port, settings).value
+			updated := c.put(port, settings).Value
 			for field, sent := range settings {
-				c.has(updated, field, sent)
+				c.Has(updated, field, sent)
 			}
 			c.get(pathOf(port+"/nodes", before))
 		}},
@@ -66,19 +66,19 @@ func portRules() []rule {
 			}
 			c.addPort(b, tcpPort(53))
 			port := c.addPort(b, udpPort(53))
-			read := c.get(port).value
-			c.has(read, "check_passive", false)
-			c.has(read, "cipher_suite", "none")
-			c.has(c.post(port+"/nodes", backend).value, "mode", "none")
+			read := c.get(port).Value
+			c.Has(read, "check_passive", false)
+			c.Has(read, "cipher_suite", "none")
+			c.Has(c.post(port+"/nodes", backend).Value, "mode", "none")
 		}},
 		{"A backend has a label of 3 to 32 characters, a weight of 1 to 255, and one of four modes.", func(c *check) {
 			port := c.addPort(c.balancer(nil), tcpPort(80))
-			created := c.post(port+"/nodes", with(c.backend(1), object{"label": "a-b_c.d", "weight": 255})).value
-			c.has(created, "mode", "accept")
+			created := c.post(port+"/nodes", with(c.backend(1), object{"label": "a-b_c.d", "weight": 255})).Value
+			c.Has(created, "mode", "accept")
 			for _, mode := range []string{"backup", "drain", "reject", "accept"} {
-				updated := c.put(pathOf(port+"/nodes", created), object{"mode": mode}).value
-				c.has(updated, "mode", mode)
-				c.has(updated, "weight", 255)
+				updated := c.put(pathOf(port+"/nodes", created), object{"mode": mode}).Value
+				c.Has(updated, "mode", mode)
+				c.Has(updated, "weight", 255)
 			}
 			for _, bad := range []object{{"label": "ab"}, {"label": strings.Repeat("x", 33)}, {"weight": 256}, {"mode": "off"}} {
 				c.rejected(c.tryPost(port+"/nodes", with(c.backend(2), bad)), bad)
@@ -90,19 +90,19 @@ func portRules() []rule {
 		{"A backend comes to be up or down, and its port's nodes_status counts it.", func(c *check) {
 			b, port := c.withPort(tcpPort(80, c.backend(1)))
 			status := strings.ToLower(c.checkedStatus(port))
-			c.until("nodes_status counts the backend as "+status, func() bool {
-				return c.listOf(1, b.path+"/configs", nil)[0].text("nodes_status."+status) == "1"
+			c.Until("nodes_status counts the backend as "+status, func() bool {
+				return c.listOf(1, b.path+"/configs", nil)[0].Text("nodes_status."+status) == "1"
 			})
 		}},
 		{"A certificate and its key read back redacted, and a rebuild needs them again.", func(c *check) {
 			certificate := c.certificate()
 			https := httpsPort(certificate.pem, certificate.key)
 			port, backends := c.addPort(c.balancer(nil), https), object{"nodes": []object{c.backend(1)}}
-			read := c.get(port).value
-			c.expect(read.text("ssl_cert") == "<REDACTED>" && read.text("ssl_key") == "<REDACTED>", "they are not redacted")
-			c.expect(read.text("ssl_fingerprint") != "", "there is no fingerprint")
+			read := c.get(port).Value
+			c.Expect(read.Text("ssl_cert") == "<REDACTED>" && read.Text("ssl_key") == "<REDACTED>", "they are not redacted")
+			c.Expect(read.Text("ssl_fingerprint") != "", "there is no fingerprint")
 			c.rejected(c.tryPost(port+"/rebuild", with(httpsPort("<REDACTED>", "<REDACTED>"), backends)), "the placeholders")
-			c.has(c.post(port+"/rebuild", with(https, backends)).value, "ssl_fingerprint", read.text("ssl_fingerprint"))
+			c.Has(c.post(port+"/rebuild", with(https, backends)).Value, "ssl_fingerprint", read.Text("ssl_fingerprint"))
 		}},
 		{"A certificate may be followed by DH PARAMETERS.", func(c *check) {
 			certificate := c.certificate()
@@ -113,8 +113,8 @@ func portRules() []rule {
 
 // checkedStatus waits until the health check of a port's only backend has come to a result.
 func (c *check) checkedStatus(port string) (status string) {
-	c.until("the backend is up or down", func() bool {
-		status = c.listOf(1, port+"/nodes", nil)[0].text("status")
+	c.Until("the backend is up or down", func() bool {
+		status = c.listOf(1, port+"/nodes", nil)[0].Text("status")
 		return strings.EqualFold(status, "up") || strings.EqualFold(status, "down")
 	})
 	return status

@@ -12,7 +12,7 @@ func vpcRules() []rule {
 		{"On a configuration profile's interface, ip_ranges replaces the routed ranges.", func(c *check) {
 			c.needsScope("ips")
 			row := c.vpcRow(c.worker())
-			path := fmt.Sprintf("%s/configs/%s/interfaces/%s", pathOf(linodes, c.worker()), row.text("config_id"), row.text("interface_id"))
+			path := fmt.Sprintf("%s/configs/%s/interfaces/%s", pathOf(linodes, c.worker()), row.Text("config_id"), row.Text("interface_id"))
 			c.checkRoutes(c.worker(), path, func(ranges []string) object { return object{"ip_ranges": ranges} })
 		}},
 		{"On a Linode interface, vpc.ipv4.ranges replaces the routed ranges.", func(c *check) {
@@ -21,11 +21,11 @@ func vpcRules() []rule {
 				{"vpc": object{"subnet_id": c.subnet()}, "firewall_id": c.closedFirewall()},
 			}})
 			if c.refusedOver(created, "interface") {
-				c.skip("Use an account and a region that allow Linode interfaces: %s", created)
+				c.Skip("Use an account and a region that allow Linode interfaces: %s", created)
 			}
-			row := c.vpcRow(created.value)
-			c.has(row, "config_id", "")
-			c.checkRoutes(created.value, pathOf(linodes, created.value)+"/interfaces/"+row.text("interface_id"), func(ranges []string) object {
+			row := c.vpcRow(created.Value)
+			c.Has(row, "config_id", "")
+			c.checkRoutes(created.Value, pathOf(linodes, created.Value)+"/interfaces/"+row.Text("interface_id"), func(ranges []string) object {
 				routed := []object{}
 				for _, text := range ranges {
 					routed = append(routed, object{"range": text})
@@ -39,26 +39,26 @@ func vpcRules() []rule {
 			if len(places) == 0 {
 				b, places = c.inVPC("backend_vpcs")
 			}
-			c.expect(len(places) == 1 && strings.HasSuffix(places[0].text("ipv4_range"), "/30"), "its places in VPCs are %v", places)
-			c.has(b.value, "backend_connectivity", "vpc")
-			backend := object{"label": "worker", "address": c.vpcRow(c.worker()).text("address") + ":30000", "subnet_id": c.subnet()}
-			c.has(c.post(c.addPort(b, tcpPort(80))+"/nodes", backend).value, "vpc_config_id", places[0].id())
-			c.until("the subnet lists the NodeBalancer's range", func() bool {
-				members := c.get(pathOf(vpcs, c.vpc())).at("subnets.0.nodebalancers").list()
-				return slices.Contains(texts(members, "ipv4_range"), places[0].text("ipv4_range"))
+			c.Expect(len(places) == 1 && strings.HasSuffix(places[0].Text("ipv4_range"), "/30"), "its places in VPCs are %v", places)
+			c.Has(b.Value, "backend_connectivity", "vpc")
+			backend := object{"label": "worker", "address": c.vpcRow(c.worker()).Text("address") + ":30000", "subnet_id": c.subnet()}
+			c.Has(c.post(c.addPort(b, tcpPort(80))+"/nodes", backend).Value, "vpc_config_id", places[0].ID())
+			c.Until("the subnet lists the NodeBalancer's range", func() bool {
+				members := c.get(pathOf(vpcs, c.vpc())).At("subnets.0.nodebalancers").List()
+				return slices.Contains(texts(members, "ipv4_range"), places[0].Text("ipv4_range"))
 			})
 		}},
 		{"A private frontend takes one address from its range, and its row has the purpose frontend.", func(c *check) {
 			b := c.privateFrontend()
-			if b.text("frontend_address_type") != "vpc" {
-				c.skip("Ask Linode to enable private frontends for the account.")
+			if b.Text("frontend_address_type") != "vpc" {
+				c.Skip("Ask Linode to enable private frontends for the account.")
 			}
-			address, err := netip.ParseAddr(b.text("ipv4"))
-			c.expect(err == nil && netip.MustParsePrefix(frontendPool).Contains(address), "its address is %s", b.text("ipv4"))
+			address, err := netip.ParseAddr(b.Text("ipv4"))
+			c.Expect(err == nil && netip.MustParsePrefix(frontendPool).Contains(address), "its address is %s", b.Text("ipv4"))
 			rows := c.list(b.path+"/vpcs", nil)
 			i := slices.Index(texts(rows, "purpose"), "frontend")
-			c.expect(i >= 0, "its places in VPCs are %v", rows)
-			c.has(rows[i], "ipv4_range", address.String()+"/32")
+			c.Expect(i >= 0, "its places in VPCs are %v", rows)
+			c.Has(rows[i], "ipv4_range", address.String()+"/32")
 		}},
 	}
 }
@@ -73,9 +73,9 @@ func (c *check) privateFrontend() balancer {
 func (c *check) checkRoutes(linode value, path string, body func(ranges []string) object) {
 	for _, ranges := range [][]string{{"10.77.101.0/24", "10.77.102.0/24"}, {"10.77.103.0/24"}, {}} {
 		c.put(path, body(ranges))
-		c.until(fmt.Sprint("the VPC lists the ranges ", ranges), func() bool {
+		c.Until(fmt.Sprint("the VPC lists the ranges ", ranges), func() bool {
 			rows := slices.DeleteFunc(c.list(pathOf(vpcs, c.vpc())+"/ips", nil), func(row value) bool {
-				return row.text("linode_id") != linode.text("id") || row.text("address_range") == ""
+				return row.Text("linode_id") != linode.Text("id") || row.Text("address_range") == ""
 			})
 			return slices.Equal(slices.Sorted(slices.Values(texts(rows, "address_range"))), ranges)
 		})

@@ -2,10 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
+
+	"github.com/mooring-ccm/mooring/cloud/cloudtest/acceptance"
 )
 
 // rule is something that the provider believes of the API.
@@ -26,81 +25,22 @@ func rules() []rule {
 	return slices.Concat(accountRules(), balancerRules(), portRules(), firewallRules(), vpcRules())
 }
 
-// outcome is how a check ended early. The zero value is one that ran to its end.
-type outcome struct{ failure, lacking string }
-
 // check is one rule or question under way. Its methods end it, rather than return errors.
 type check struct {
 	*account
-	ctx context.Context
+	*acceptance.Check
 }
 
-func (c *check) fail(format string, args ...any) {
-	panic(outcome{failure: fmt.Sprintf(format, args...)})
-}
-
-// skip ends a check that this run cannot make, and says what would let it.
-func (c *check) skip(format string, args ...any) {
-	panic(outcome{lacking: fmt.Sprintf(format, args...)})
-}
-
-// attempt runs one check, and then deletes its NodeBalancers, so that the account's limit is not met.
-func (a *account) attempt(ctx context.Context, test func(*check)) (ended outcome) {
-	defer func() {
-		if stopped := recover(); stopped != nil {
-			var expected bool
-			if ended, expected = stopped.(outcome); !expected {
-				ended.failure = fmt.Sprint("the check crashed: ", stopped)
-			}
-		}
-		for _, m := range slices.Clone(a.made) {
-			if strings.HasPrefix(m.path, nodeBalancers) {
-				_ = a.remove(ctx, m) // The clean-up tries again, and reports it.
-			}
-		}
-	}()
-	test(&check{account: a, ctx: ctx})
-	return outcome{}
-}
-
-// runSuite prints how each check came out, and cleans up. No answer to a question is a failure.
+// runSuite prints how each check came out, and cleans up.
 func (a *account) runSuite(ctx context.Context) error {
-	failed := 0
-	report := func(ended outcome, verdict, skipped, text, detail string) {
-		switch {
-		case ctx.Err() != nil:
-			return
-		case ended.failure != "":
-			verdict, detail = "FAILED", ended.failure
-			failed++
-		case ended.lacking != "":
-			verdict, detail = skipped, ended.lacking
-		}
-		a.printf("  %-10s%s\n", verdict, text)
-		if detail != "" {
-			a.printf("  %-10s  %s\n", "", detail)
-		}
-	}
-	a.printf("Rules\n")
+	var allRules []acceptance.Rule
 	for _, r := range rules() {
-		report(a.attempt(ctx, r.test), "holds", "skipped", r.claim, "")
+		allRules = append(allRules, acceptance.Rule{Claim: r.claim, Test: func(c *acceptance.Check) { r.test(&check{a, c}) }})
 	}
-	a.printf("\nQuestions\n")
+	var allQuestions []acceptance.Question
 	for _, q := range questions() {
-		verdict, detail := "no", ""
-		ended := a.attempt(ctx, func(c *check) {
-			if q.probe(c) {
-				verdict, detail = "yes", "The simulator does this with "+q.quirk+"."
-			}
-		})
-		report(ended, verdict, "unsettled", q.text, detail)
+		probe := func(c *acceptance.Check) bool { return q.probe(&check{a, c}) }
+		allQuestions = append(allQuestions, acceptance.Question{Text: q.text, Switch: q.quirk, Probe: probe})
 	}
-	var err error
-	if ctx.Err() != nil {
-		err = errors.New("the run was interrupted")
-	} else if failed > 0 {
-		err = fmt.Errorf("%d checks failed", failed)
-	}
-	a.printf("\nCleaning up.\n")
-	return errors.Join(err, a.cleanUp(ctx))
+	return a.Report(ctx, allRules, allQuestions)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/mooring-ccm/mooring/cloud/cloudtest/acceptance"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
 
@@ -43,6 +45,10 @@ func newSimulator(t *testing.T, switches ...string) *linodetest.Server {
 	return sim
 }
 
+func (a *account) attempt(ctx context.Context, test func(*check)) acceptance.Outcome {
+	return a.Attempt(ctx, func(c *acceptance.Check) { test(&check{a, c}) })
+}
+
 func everySwitch() (switches []string) {
 	for _, q := range questions() {
 		switches = append(switches, q.quirk)
@@ -57,14 +63,14 @@ func TestEveryRuleHoldsWhateverTheAnswers(t *testing.T) {
 			for _, r := range rules() {
 				t.Run(r.claim, func(t *testing.T) {
 					ended := a.attempt(t.Context(), r.test)
-					assert.Empty(t, ended.failure)
-					assert.Equal(t, switches != nil && strings.Contains(r.claim, "private frontend"), ended.lacking != "", ended.lacking)
+					assert.Empty(t, ended.Failure)
+					assert.Equal(t, switches != nil && strings.Contains(r.claim, "private frontend"), ended.Lacking != "", ended.Lacking)
 				})
 			}
 			for _, q := range questions() {
-				assert.Empty(t, a.attempt(t.Context(), func(c *check) { q.probe(c) }).failure, q.text)
+				assert.Empty(t, a.attempt(t.Context(), func(c *check) { q.probe(c) }).Failure, q.text)
 			}
-			require.NoError(t, a.cleanUp(t.Context()))
+			require.NoError(t, a.CleanUp(t.Context()))
 			if switches != nil {
 				assert.Equal(t, a.allowance(), map[product]int{
 					commonBalancers: a.billed[commonBalancers], premiumBalancers: a.billed[premiumBalancers], nanodes: a.billed[nanodes],
@@ -82,7 +88,7 @@ func TestEveryQuestionFollowsItsSwitch(t *testing.T) {
 				var answer bool
 				ended := newAccount(simulated(newSimulator(t, switches...)), io.Discard).attempt(t.Context(), func(c *check) { answer = q.probe(c) })
 				if q.quirk == "DeleteCutsConnections" || q.quirk == "DropDHParameters" {
-					assert.Contains(t, ended.lacking, "No reply shows it")
+					assert.Contains(t, ended.Lacking, "No reply shows it")
 					continue
 				}
 				require.Zero(t, ended)
@@ -120,7 +126,7 @@ func TestARuleFailsWhereTheAPIDiffers(t *testing.T) {
 func TestACheckCannotWriteToOthersThingsOrSpendMoreThanWasAnnounced(t *testing.T) {
 	sim := newSimulator(t)
 	a := newAccount(simulated(sim), io.Discard)
-	assert.Contains(t, a.attempt(t.Context(), func(c *check) { c.delete(pathOf(nodeBalancers, c.list(nodeBalancers, nil)[0])) }).failure, "did not create")
+	assert.Contains(t, a.attempt(t.Context(), func(c *check) { c.delete(pathOf(nodeBalancers, c.list(nodeBalancers, nil)[0])) }).Failure, "did not create")
 	assert.Zero(t, sim.Count(linodetest.Match{Method: http.MethodDelete}))
 
 	most := a.allowance()[nanodes]
@@ -128,7 +134,7 @@ func TestACheckCannotWriteToOthersThingsOrSpendMoreThanWasAnnounced(t *testing.T
 		for range most + 1 {
 			c.newWorker()
 		}
-	}).failure, "that it announced")
+	}).Failure, "that it announced")
 	assert.Len(t, sim.Linodes(), most)
 }
 
@@ -136,15 +142,15 @@ func TestTheCleanUpWaitsForACreateThatGotNoAnswer(t *testing.T) {
 	sim := newSimulator(t)
 	a := newAccount(simulated(sim), io.Discard)
 	late := sim.InjectN(linodetest.Match{Operation: "POST /nodebalancers"}, linodetest.Late(linodetest.HTML(504)), 1)
-	assert.Contains(t, a.attempt(t.Context(), func(c *check) { c.balancer(nil) }).failure, "504")
+	assert.Contains(t, a.attempt(t.Context(), func(c *check) { c.balancer(nil) }).Failure, "504")
 	sim.InjectN(linodetest.Match{Operation: "GET /vpcs"}, linodetest.After(func(linodetest.Request) { late.Land() }), 1)
-	require.NoError(t, a.cleanUp(t.Context()))
+	require.NoError(t, a.CleanUp(t.Context()))
 	assert.Equal(t, 1, sim.Count(linodetest.Match{Operation: "DELETE /nodebalancers/{id}"}))
 	assert.Len(t, sim.NodeBalancers(), 1)
 
 	a = newAccount(simulated(sim), io.Discard)
-	a.patience = 0
+	a.Patience = 0
 	sim.Inject(linodetest.Match{Method: http.MethodDelete}, linodetest.GatewayJSON(404))
 	a.attempt(t.Context(), func(c *check) { c.balancer(nil) })
-	assert.ErrorContains(t, a.cleanUp(t.Context()), "CLEAN="+a.tag)
+	assert.ErrorContains(t, a.CleanUp(t.Context()), "CLEAN="+a.Tag)
 }
