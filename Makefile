@@ -74,8 +74,8 @@ lab: build ## Send real traffic through HAProxy and kube-proxy, as root on Linux
 	$(BIN)/lab --binaries $(BIN) --scenarios '$(value SCENARIOS)' $(if $(JOBS),--jobs $(JOBS)) $(if $(VERBOSE),--verbose)
 
 # Not go run, which would not pass on a SIGTERM.
-acceptance: ## Check what we believe of the Linode API, on the account of LINODE_API_TOKEN in LINODE_REGION; PREMIUM=1 checks more; CLEAN= is a killed run's tag
-	$(STATIC) go build -o $(BIN)/ ./cloud/linode/acceptance
+acceptance: ## Check what we believe of the API of PROVIDER (linode or hetzner), on the account of LINODE_API_TOKEN or HCLOUD_TOKEN; PREMIUM=1 checks more on Linode; CLEAN= is a killed run's tag
+	$(STATIC) go build -o $(BIN)/ ./cloud/$(or $(PROVIDER),linode)/acceptance
 	$(BIN)/acceptance $(if $(filter-out 0 false no,$(PREMIUM)),--premium) --clean "$(CLEAN)"
 
 soak: ## Run random changes and faults, then check the outcome; SEED= replays them, and STEPS= is how many

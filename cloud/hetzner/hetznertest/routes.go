@@ -8,6 +8,7 @@ func routes() map[string]handler {
 
 		"GET /locations":                listLocations,
 		"GET /locations/{id}":           getLocation,
+		"GET /server_types":             listServerTypes,
 		"GET /load_balancer_types":      listLoadBalancerTypes,
 		"GET /load_balancer_types/{id}": getLoadBalancerType,
 

@@ -2,6 +2,7 @@ package hetznertest
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -37,11 +38,28 @@ func (s *Server) render(p *Project) object {
 	})
 }
 
-// renderServerType makes up a type for any name.
+// serverTypes are those that the API lists. A server may have any other too.
+func serverTypes() []string { return []string{"cpx12", "cpx22", "cpx32"} }
+
 func renderServerType(name string) object {
-	return object{"id": 1, "name": name, "description": name, "cores": 2, "memory": 4, "disk": serverDiskSize,
-		"storage_type": "local", "cpu_type": "shared", "architecture": "x86", "deprecated": false, "deprecation": nil,
-		"prices": []object{}, "locations": []object{}}
+	const monthlyPrice = 8
+	return object{"id": 100 + slices.Index(serverTypes(), name), "name": name, "description": name, "cores": 2, "memory": 4,
+		"disk": serverDiskSize, "storage_type": "local", "cpu_type": "shared", "architecture": "x86",
+		"deprecated": false, "deprecation": nil, "prices": prices(monthlyPrice),
+		"locations": each(locations(), func(l location) object {
+			return object{"id": l.id, "name": l.name, "deprecation": nil, "recommended": true, "available": true}
+		})}
+}
+
+// serverTypeName resolves the ID of a listed type.
+func serverTypeName(r reference) string {
+	listed, _ := first(serverTypes(), func(name string) bool { return string(r) == fmt.Sprint(renderServerType(name)["id"]) })
+	return cmp.Or(listed, string(r))
+}
+
+func listServerTypes(c *call) (any, error) {
+	names := filter(c, "name", serverTypes(), func(name string) string { return name })
+	return page(c, "server_types", names, renderServerType)
 }
 
 func listServers(c *call) (any, error) {
@@ -63,7 +81,7 @@ type serverRequest struct {
 }
 
 func (r serverRequest) server() *Server {
-	s := &Server{Name: r.Name, Type: string(r.Type), Location: string(r.Location), Labels: r.Labels}
+	s := &Server{Name: r.Name, Type: serverTypeName(r.Type), Location: string(r.Location), Labels: r.Labels}
 	s.Networks = In(r.Networks...)
 	if !r.Start {
 		s.Status = Off
