@@ -16,7 +16,7 @@ const (
 )
 
 // allowance is the most that a run creates of what is billed.
-func allowance() map[string]int { return map[string]int{balancers: 30, servers: 3, primaryIPs: 2} }
+func allowance() map[string]int { return map[string]int{balancers: 31, servers: 3, primaryIPs: 2} }
 
 // announce checks the token, and says what the run will do and cost. It only reads.
 func (p *project) announce(ctx context.Context) error {

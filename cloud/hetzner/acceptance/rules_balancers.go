@@ -110,6 +110,9 @@ func targetRules() []rule {
 			c.Has(c.read(b), "public_net.enabled", false)
 			c.refused(c.tryAct(b, "add_target", publicTarget(worker)), "load_balancer_public_interface_disabled")
 		}},
+		{"A create can leave the public interface off, even without a network.", func(c *check) {
+			c.Has(c.read(c.balancer(object{"public_interface": false})), "public_net.enabled", false)
+		}},
 		{"An IP target must be one of the owner's dedicated servers.", func(c *check) {
 			// The address is one of those kept for documentation.
 			c.refused(c.tryAct(c.balancer(nil), "add_target", object{"type": "ip", "ip": object{"ip": "203.0.113.1"}}), "ip_not_owned")

@@ -85,9 +85,6 @@ func (p *Project) emptyBalancer(body balancerRequest) (*LoadBalancer, error) {
 
 // fillBalancer gives a new load balancer its network, services and targets.
 func (p *Project) fillBalancer(lb *LoadBalancer, body balancerRequest) error {
-	if body.Network == 0 && !lb.Public {
-		return notAttached()
-	}
 	if body.Network != 0 {
 		if err := p.joinBalancer(lb, attachRequest{Network: body.Network}); err != nil {
 			return err
