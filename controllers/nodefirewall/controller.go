@@ -209,7 +209,7 @@ func (c *controller) report(s *syncState, errs map[string]error) {
 	warn(c.env, c.board, slices.Concat(s.Problems, s.Warnings)...)
 	unprotected := 0
 	for _, node := range s.nodes {
-		if !view.Owned(c.env.Provider)(node) {
+		if !view.Owned(c.env.Schemes()...)(node) {
 			continue
 		}
 		attachment := s.Nodes[node.Name]

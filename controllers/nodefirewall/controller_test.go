@@ -122,7 +122,7 @@ func (c *cluster) start() {
 		Cloud: &cloud.Cloud{
 			NodeFirewall: c.firewall, NodeFirewallObserver: c.firewall, NodePortGuard: c.firewall,
 			LoadBalancers: struct{ cloud.LoadBalancers }{},
-			Restricts: func(service *v1.Service, _ string) bool { return len(service.Spec.LoadBalancerSourceRanges) > 0 },
+			Restricts:     func(service *v1.Service, _ string) bool { return len(service.Spec.LoadBalancerSourceRanges) > 0 },
 		},
 		Settings: c.settings, Client: c.client, Recorder: c.events,
 		Informers: func(string) informers.SharedInformerFactory { return factory },
