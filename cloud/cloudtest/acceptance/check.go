@@ -59,7 +59,9 @@ func (c *Check) Until(claim string, holds func() bool) {
 
 // MustOwn keeps a check from writing to what the run did not create.
 func (c *Check) MustOwn(method, path string) {
-	c.Expect(method == http.MethodGet || c.run.Owns(path), "%s %s is not sent, since this run did not create that", method, path)
+	if method != http.MethodGet && !c.run.Owns(path) {
+		c.Fail("%s %s is not sent, since this run did not create that", method, path)
+	}
 }
 
 // Answered sends a request, and returns the API's answer whether that is yes or no.

@@ -36,11 +36,12 @@ func (p *project) announce(ctx context.Context) error {
 	p.Printf("This runs against %s, in %s. It creates at most:\n\n", p.endpoint, p.location)
 	p.Printf("  %2d load balancers of the type %s, at %g an hour\n", most[balancers], balancerType, perBalancer)
 	p.Printf("  %2d servers of the type %s, at %g an hour, which are never started\n", most[servers], p.serverType, perServer)
-	p.Printf("\nand some networks and certificates, which are free. Hetzner bills each for a whole hour, so this costs about\n"+
-		"%.2f in the account's currency. The servers' addresses and %d Primary IPs are billed on top, and one load balancer\n"+
-		"is placed in another network zone, at that zone's price.\n", total, most[primaryIPs])
-	p.Printf("Each gets the label %s=%s and is deleted at the end, even after an interrupt. Nothing else is\n"+
-		"changed. If the run is killed, %s CLEAN=%[2]s deletes what it left.\n\n", tagLabel, p.Tag, command)
+	p.Printf("\nand some networks and certificates, which are free. Hetzner bills each for a whole hour, so this\n"+
+		"costs about %.2f in the account's currency. The servers' addresses and %d Primary IPs are billed on\n"+
+		"top, and one load balancer is placed in another network zone, at that zone's price.\n\n", total, most[primaryIPs])
+	p.Printf("Each gets the label %s=%s and is deleted at the end, even after an\n"+
+		"interrupt. Nothing else is changed. If the run is killed, this deletes what it left:\n\n"+
+		"  %s CLEAN=%[2]s\n\n", tagLabel, p.Tag, command)
 	return nil
 }
 

@@ -10,7 +10,7 @@ import (
 
 func projectQuestions() []question {
 	return []question{
-		{"Is a read-only token's write refused with forbidden, not token_readonly?", "ReadOnlyIsForbidden", func(c *check) bool {
+		{"Is a read-only token's write refused with forbidden?", "ReadOnlyIsForbidden", func(c *check) bool {
 			if c.readOnlyToken == "" {
 				c.Skip("Set HCLOUD_READ_ONLY_TOKEN to a read-only token of the same project.")
 			}
@@ -54,7 +54,8 @@ func actionQuestions() []question {
 		{"Is a network busy while a load balancer joins it?", "AttachingLocksNetwork", func(c *check) bool {
 			b, network := c.balancer(nil), c.newNetwork()
 			first := c.Accepted(c.begin(b, "attach_to_network", object{"network": network.ID()}))
-			return !c.acceptedDuring(first, func() reply { return c.begin(network, "add_route", route("10.77.8.0/24", "10.77.0.9")) })
+			addRoute := func() reply { return c.begin(network, "add_route", route("10.77.8.0/24", "10.77.0.9")) }
+			return !c.acceptedDuring(first, addRoute)
 		}},
 		{"Does a change show only once its action has ended?", "ChangesShowLate", func(c *check) bool {
 			b := c.balancer(nil)
@@ -80,7 +81,7 @@ func actionQuestions() []question {
 
 func balancerQuestions() []question {
 	return []question{
-		{"Do the types have other limits than 5, 25 and 10; 15, 75 and 25; 30, 150 and 50?", "SetLoadBalancerType", func(c *check) bool {
+		{"Do the types have other limits than the simulator's?", "SetLoadBalancerType", func(c *check) bool {
 			assumed := map[string]string{"lb11": "5 25 10", "lb21": "15 75 25", "lb31": "30 150 50"}
 			return slices.ContainsFunc(c.list("/load_balancer_types"), func(t value) bool {
 				limits := t.Text("max_services") + " " + t.Text("max_targets") + " " + t.Text("max_assigned_certificates")
@@ -132,12 +133,12 @@ func balancerQuestions() []question {
 
 func otherQuestions() []question {
 	return []question{
-		{"Is a Primary IP without auto_delete deleted with its load balancer?", "PrimaryIPsDieWithBalancer", func(c *check) bool {
+		{"Does a named Primary IP die with its load balancer?", "PrimaryIPsDieWithBalancer", func(c *check) bool {
 			ip := c.primaryIP()
 			c.delete(c.balancer(object{"public_net": object{"ipv4": ip.ID()}}))
 			return !c.exists(ip)
 		}},
-		{"Is the address that a load balancer gets missing from the Primary IPs?", "HideAllocatedPrimaryIPs", func(c *check) bool {
+		{"Is an allocated address missing from the Primary IPs?", "HideAllocatedPrimaryIPs", func(c *check) bool {
 			return len(c.list(primaryIPs+"?ip="+c.read(c.balancer(nil)).Text("public_net.ipv4.ip"))) == 0
 		}},
 		{"Is a second upload of one certificate refused?", "UniqueCertificates", func(c *check) bool {

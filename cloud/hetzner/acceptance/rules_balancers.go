@@ -10,7 +10,7 @@ func balancerRules() []rule {
 		{"A load balancer's name is unique, and a second create gets uniqueness_error.", func(c *check) {
 			c.refused(c.tryBalancer(object{"name": c.balancer(nil).Text("name")}), "uniqueness_error")
 		}},
-		{"One create takes services, targets, labels and the network, and a list shows them all, with health.", func(c *check) {
+		{"One create takes services, targets, labels and the network, and a list shows them all.", func(c *check) {
 			b := c.balancer(object{"network": c.sharedNetwork().ID(), "services": []object{tcpService(80), tcpService(443)},
 				"targets": []object{privateTarget(c.sharedWorker())}})
 			listed := c.get(balancers + "?name=" + b.Text("name")).At("load_balancers.0")
@@ -93,7 +93,8 @@ func targetRules() []rule {
 			c.refused(c.tryAct(b, "add_target", privateTarget(c.sharedWorker())), "load_balancer_not_attached_to_network")
 			c.act(b, "attach_to_network", with(network, object{"ip": "10.77.0.200"}))
 			c.Has(c.read(b), "private_net.0.ip", "10.77.0.200")
-			c.refused(c.tryAct(b, "attach_to_network", object{"network": c.newNetwork().ID()}), "load_balancer_already_attached")
+			second := object{"network": c.newNetwork().ID()}
+			c.refused(c.tryAct(b, "attach_to_network", second), "load_balancer_already_attached")
 			c.act(b, "add_target", privateTarget(c.sharedWorker()))
 			c.act(b, "detach_from_network", network)
 			c.count(c.read(b), "targets", 0)
@@ -115,7 +116,8 @@ func targetRules() []rule {
 		}},
 		{"An IP target must be one of the owner's dedicated servers.", func(c *check) {
 			// The address is one of those kept for documentation.
-			c.refused(c.tryAct(c.balancer(nil), "add_target", object{"type": "ip", "ip": object{"ip": "203.0.113.1"}}), "ip_not_owned")
+			foreign := object{"type": "ip", "ip": object{"ip": "203.0.113.1"}}
+			c.refused(c.tryAct(c.balancer(nil), "add_target", foreign), "ip_not_owned")
 		}},
 	}
 }
@@ -125,7 +127,8 @@ func certificateRules() []rule {
 		{"A certificate's name is unique, its key must fit, and the key is never shown.", func(c *check) {
 			uploaded := c.certificate()
 			c.refused(c.tryCreate(certificates, with(keyPair(), object{"name": uploaded.Text("name")})), "uniqueness_error")
-			c.refused(c.tryCreate(certificates, with(keyPair(), object{"private_key": keyPair()["private_key"]})), "invalid_input")
+			mismatched := with(keyPair(), object{"private_key": keyPair()["private_key"]})
+			c.refused(c.tryCreate(certificates, mismatched), "invalid_input")
 			c.Has(c.read(uploaded), "domain_names.0", "example.com")
 			c.Has(c.read(uploaded), "private_key", "")
 		}},

@@ -65,7 +65,7 @@ func TestEveryRuleHoldsWhateverTheAnswers(t *testing.T) {
 			assert.Equal(t, before, holdings(sim))
 			if switches == nil {
 				for collection, most := range allowance() {
-					assert.Equal(t, most, p.billed[collection], "what is announced for %s is what the dearest run creates", collection)
+					assert.Equal(t, most, p.billed[collection], "the dearest run creates what is announced: %s", collection)
 				}
 			}
 		})
@@ -134,7 +134,9 @@ func TestACheckCannotWriteToOthersThingsOrSpendMoreThanWasAnnounced(t *testing.T
 func TestTheCleanUpRemovesWhatIsProtectedOrGotNoAnswer(t *testing.T) {
 	sim := newSimulator(t)
 	p := newProject(simulated(sim), io.Discard)
-	require.Zero(t, p.attempt(t.Context(), func(c *check) { c.act(c.balancer(nil), "change_protection", object{"delete": true}) }))
+	require.Zero(t, p.attempt(t.Context(), func(c *check) {
+		c.act(c.balancer(nil), "change_protection", object{"delete": true})
+	}))
 	assert.Empty(t, sim.LoadBalancers())
 
 	late := sim.InjectN(simulator.Match{Operation: "POST " + balancers}, simulator.Late(simulator.HTML(504)), 1)
@@ -142,7 +144,7 @@ func TestTheCleanUpRemovesWhatIsProtectedOrGotNoAnswer(t *testing.T) {
 	sim.InjectN(simulator.Match{Operation: "GET " + networks}, simulator.After(func(simulator.Request) { late.Land() }), 1)
 	sim.FailActions("delete_load_balancer", "server_error", 1)
 	require.NoError(t, p.CleanUp(t.Context()))
-	assert.Equal(t, 2, sim.Count(simulator.Match{Operation: "POST " + balancers, Where: func(r simulator.Request) bool { return r.Applied }}))
+	assert.True(t, sim.Requests(simulator.Match{Operation: "POST " + balancers})[1].Applied)
 	assert.Empty(t, sim.LoadBalancers())
 }
 

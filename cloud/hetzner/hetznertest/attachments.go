@@ -1,7 +1,6 @@
 package hetznertest
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 )
@@ -51,7 +50,8 @@ func (p *Project) freeAddress(r attachRequest, location string) (string, error) 
 	}
 	used := p.addressesIn(n.ID)
 	for _, subnet := range n.Subnets {
-		if subnet.Type == vSwitch || subnet.Zone != locationNamed(location).zone || cmp.Or(r.Range, subnet.Range) != subnet.Range {
+		asked := r.Range == "" || r.Range == subnet.Range
+		if !asked || subnet.Type == vSwitch || subnet.Zone != locationNamed(location).zone {
 			continue
 		}
 		// The first and last addresses of a subnet, and the network's gateway, are reserved.

@@ -17,9 +17,11 @@ func TestHealthIsForEachTargetAndPort(t *testing.T) {
 	inWorld(t, func(w *world) {
 		worker := w.AddServer(hetznertest.Server{Labels: map[string]string{"role": "web"}})
 		w.AddServer(hetznertest.Server{})
-		lb := w.balancer(object{"targets": []object{{"type": "label_selector", "label_selector": object{"selector": "role=web"}}}})
+		selector := object{"type": "label_selector", "label_selector": object{"selector": "role=web"}}
+		lb := w.balancer(object{"targets": []object{selector}})
 		must(w.addPort(lb, 81))
-		w.SetHealth(worker.PublicIPv4+":81", hetznertest.Health{Status: "unhealthy", Detail: "unexpected_http_status", HTTPStatus: 503})
+		w.SetHealth(worker.PublicIPv4+":81",
+			hetznertest.Health{Status: "unhealthy", Detail: "unexpected_http_status", HTTPStatus: 503})
 
 		selected := w.read(lb).Targets[0].Targets
 		require.Len(t, selected, 1)

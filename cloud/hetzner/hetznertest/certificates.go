@@ -108,9 +108,9 @@ func (p *Project) usersOf(c *Certificate) []Resource {
 
 func (c *Certificate) render(p *Project) object {
 	return c.common().with(object{
-		"type": c.Type, "certificate": orNull(c.PEM), "fingerprint": orNull(c.Fingerprint), "domain_names": orEmpty(c.Domains),
+		"type": c.Type, "certificate": orNull(c.PEM), "fingerprint": orNull(c.Fingerprint),
 		"not_valid_before": timestamp(c.NotBefore), "not_valid_after": timestamp(c.NotAfter),
-		"status": c.renderStatus(), "used_by": p.usersOf(c),
+		"domain_names": orEmpty(c.Domains), "status": c.renderStatus(), "used_by": p.usersOf(c),
 	})
 }
 
@@ -162,7 +162,9 @@ func createCertificate(c *call) (any, error) {
 }
 
 func checkDomains(domains []string) error {
-	malformed := slices.ContainsFunc(domains, func(domain string) bool { return !isHostname(strings.TrimPrefix(domain, "*.")) })
+	malformed := slices.ContainsFunc(domains, func(domain string) bool {
+		return !isHostname(strings.TrimPrefix(domain, "*."))
+	})
 	return require(len(domains) > 0 && !malformed, "domain_names", "must be one or more domains")
 }
 

@@ -20,6 +20,8 @@ func (n *Network) render(p *Project) object {
 	})
 }
 
+func listNetworks(c *call) (any, error) { return c.networks.list(c, c.networks.all()) }
+
 func createNetwork(c *call) (any, error) {
 	n := &Network{}
 	if err := c.decode(n); err != nil {
@@ -83,7 +85,8 @@ func deleteSubnet(c *call) (any, error) {
 		}
 		for ip := range c.addressesIn(n.ID) {
 			if netip.MustParsePrefix(body.Range).Contains(ip) {
-				return unprocessable("service_error", "cannot remove the subnet, because resources are attached to it")
+				// Clients look for these words, since the code is so general.
+				return unprocessable("service_error", "cannot remove the subnet: the network has attached resources")
 			}
 		}
 		n.Subnets = slices.Delete(n.Subnets, i, i+1)

@@ -56,7 +56,10 @@ type RobotServer struct {
 const robotUser = "#ws+simulated"
 
 func newRobot(sim *Simulator) *Robot {
-	r := &Robot{sim: sim, password: rand.Text(), servers: map[int]RobotServer{}, calls: map[string][]time.Time{}, lastNumber: 2000}
+	r := &Robot{
+		sim: sim, password: rand.Text(), lastNumber: 2000,
+		servers: map[int]RobotServer{}, calls: map[string][]time.Time{},
+	}
 	r.logins = map[string]robotLogin{robotUser: {password: r.password}}
 	r.Front = simulator.NewFront(simulator.API{
 		Serves: func(operation string) bool { return robotRoutes()[operation] != nil },

@@ -149,7 +149,8 @@ func (s RobotServer) renderReset() object {
 // listResets does not say which servers are running.
 func listResets(servers []RobotServer) simulator.Reply {
 	servers = slices.DeleteFunc(servers, func(s RobotServer) bool { return s.NoReset })
-	return simulator.JSON(http.StatusOK, each(servers, func(s RobotServer) object { return object{"reset": s.renderReset()} }))
+	resets := each(servers, func(s RobotServer) object { return object{"reset": s.renderReset()} })
+	return simulator.JSON(http.StatusOK, resets)
 }
 
 func getReset(servers []RobotServer) simulator.Reply {

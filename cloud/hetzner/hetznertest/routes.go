@@ -15,7 +15,7 @@ func routes() map[string]handler {
 		"GET /servers":                                   listServers,
 		"POST /servers":                                  createServer,
 		"GET /servers/{id}":                              func(c *call) (any, error) { return c.servers.get(c) },
-		"PUT /servers/{id}":                              func(c *call) (any, error) { return c.servers.update(c, checkHostname) },
+		"PUT /servers/{id}":                              updateServer,
 		"DELETE /servers/{id}":                           deleteServer,
 		"POST /servers/{id}/actions/poweron":             setPower("start_server", Running),
 		"POST /servers/{id}/actions/poweroff":            setPower("stop_server", Off),
@@ -56,7 +56,7 @@ func routes() map[string]handler {
 		"DELETE /certificates/{id}":             deleteCertificate,
 		"POST /certificates/{id}/actions/retry": retryCertificate,
 
-		"GET /networks":                                 func(c *call) (any, error) { return c.networks.list(c, c.networks.all()) },
+		"GET /networks":                                 listNetworks,
 		"POST /networks":                                createNetwork,
 		"GET /networks/{id}":                            func(c *call) (any, error) { return c.networks.get(c) },
 		"PUT /networks/{id}":                            updateNetwork,

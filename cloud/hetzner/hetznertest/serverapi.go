@@ -66,6 +66,8 @@ func listServers(c *call) (any, error) {
 	return c.servers.list(c, filter(c, "status", c.servers.all(), func(s *Server) string { return s.Status }))
 }
 
+func updateServer(c *call) (any, error) { return c.servers.update(c, checkHostname) }
+
 type serverRequest struct {
 	Name      string
 	Type      reference `json:"server_type"`

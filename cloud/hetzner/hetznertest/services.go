@@ -129,8 +129,9 @@ func (p *Project) putService(lb *LoadBalancer, at int, s Service, body json.RawM
 }
 
 func (p *Project) checkService(s Service) error {
+	protocols := []string{protocolTCP, protocolHTTP, protocolHTTPS}
 	err := cmp.Or(
-		require(slices.Contains([]string{protocolTCP, protocolHTTP, protocolHTTPS}, s.Protocol), "protocol", "is not a protocol"),
+		require(slices.Contains(protocols, s.Protocol), "protocol", "is not a protocol"),
 		within("listen_port", s.ListenPort, 1, lastPort),
 		within("destination_port", s.DestinationPort, 1, lastPort),
 	)
