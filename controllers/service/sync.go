@@ -22,7 +22,8 @@ const (
 	// Nobody can correct a Service that is gone, so its clean-up is not tried for ever.
 	longestCleanUp = time.Hour
 	// A sync that no user waits for may be deferred for this long before the Service says so.
-	longestQuietDeferral = 2 * time.Minute
+	// One change of Nodes at 1,000 Services can take ten minutes of rate limits.
+	longestQuietDeferral = 15 * time.Minute
 )
 
 // syncer is one sync of one Service. Its state is a copy, whose Service follows the sync's own writes.
