@@ -111,9 +111,11 @@ func (c *controller) checkDuringBackOff(ctx context.Context, s state, request cl
 	})
 	// A change of backends must not be missed because the dry run could not see the load balancer.
 	cannotTell := err != nil && len(plan.Changes) == 0 && request.Priority != cloud.PriorityCheck
-	if cannotTell || len(tried.lacks(plan.Changes)) > 0 {
+	switch {
+	case cannotTell || len(tried.lacks(plan.Changes)) > 0:
 		c.markOutOfDate(s.service.UID, request)
-	} else {
+	case !s.retry.deferred():
+		// A deferred sync has yet to answer the change, and shares one list with the others that wait.
 		c.dealtWith(s)
 	}
 }

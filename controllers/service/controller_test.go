@@ -304,6 +304,27 @@ func TestDeferredSyncComesBackAtItsOwnPriority(t *testing.T) {
 	})
 }
 
+func TestDeferredSyncStillSharesOneListAfterARecheck(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.start()
+		w.addService("web")
+		w.pass(time.Minute)
+		w.takeCalls(isSync)
+		w.setScript(func(_ context.Context, request cloud.Request) *reply {
+			if request.DryRun {
+				return nil
+			}
+			return deferFor(time.Minute)
+		})
+		w.editNode("a", cordon)
+		w.pass(90 * time.Second)
+		syncs := w.takeCalls(isSync)
+		if assert.Len(w, syncs, 2) {
+			assert.NotZero(w, syncs[1].ListedSince)
+		}
+	})
+}
+
 func TestNewLeaderChecksFromMemoryAndThenReadsSlowly(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.start()
