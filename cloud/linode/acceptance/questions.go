@@ -118,18 +118,18 @@ func questions() []question {
 			return !c.tryGet(pathOf(vpcs, c.vpc()) + "/ipv6s").OK()
 		}},
 		{"Does a Linode take a firewall beside a disabled one?", "DisabledFirewallLeavesRoom", func(c *check) bool {
-			path, disabled := pathOf(linodes, c.worker())+"/firewalls", c.accepted(c.newFirewall()).value
-			c.put(path, object{"firewall_ids": []any{disabled.id()}})
+			path, disabled := pathOf(linodes, c.worker())+"/firewalls", c.Accepted(c.newFirewall()).Value
+			c.put(path, object{"firewall_ids": []any{disabled.ID()}})
 			c.put(pathOf(firewalls, disabled), object{"status": "disabled"})
-			second := c.accepted(c.newFirewall()).value
-			answer := c.tryPost(pathOf(firewalls, second)+"/devices", object{"type": "linode", "id": c.worker().id()})
+			second := c.Accepted(c.newFirewall()).Value
+			answer := c.tryPost(pathOf(firewalls, second)+"/devices", object{"type": "linode", "id": c.worker().ID()})
 			c.put(path, object{"firewall_ids": []any{c.closedFirewall()}})
-			return answer.ok()
+			return answer.OK()
 		}},
 		{"Is backend_ipv6_prefix null on a NodeBalancer with IPv6 backends?", "NoBackendIPv6Prefix", func(c *check) bool {
 			b := c.balancer(nil)
 			c.post(c.addPort(b, tcpPort(80))+"/nodes", c.ipv6Backend())
-			return !strings.Contains(c.get(b.path).text("backend_ipv6_prefix"), "/")
+			return !strings.Contains(c.get(b.path).Text("backend_ipv6_prefix"), "/")
 		}},
 		{"Is lke_cluster.id a string?", "LKEClusterIDAsString", func(c *check) bool {
 			for _, listed := range c.list(nodeBalancers, nil) {

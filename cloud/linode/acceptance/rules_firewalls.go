@@ -85,10 +85,10 @@ func firewallRules() []rule {
 			c.rejected(c.tryPost(devices, object{"type": "linode", "id": c.worker().ID()}), "a second firewall")
 		}},
 		{"One call swaps a Linode's firewall for another.", func(c *check) {
-			path, second := pathOf(linodes, c.worker())+"/firewalls", c.accepted(c.newFirewall()).value
-			for _, id := range []any{second.id(), c.closedFirewall()} {
+			path, second := pathOf(linodes, c.worker())+"/firewalls", c.Accepted(c.newFirewall()).Value
+			for _, id := range []any{second.ID(), c.closedFirewall()} {
 				c.put(path, object{"firewall_ids": []any{id}})
-				c.has(c.listOf(1, path, nil)[0], "id", id)
+				c.Has(c.listOf(1, path, nil)[0], "id", id)
 			}
 		}},
 		{"A NodeBalancer whose create names no firewall gets the account's default one.", func(c *check) {
