@@ -157,6 +157,7 @@ linters:
             - github.com/mooring-ccm/mooring/cloud/sourceranges$
             - github.com/mooring-ccm/mooring/cloud/tlssecret$
             - github.com/mooring-ccm/mooring/cloud/balancer$
+            - github.com/mooring-ccm/mooring/cloud/balancer/apidriver$
             - github.com/mooring-ccm/mooring/cloud/balancer/engine$
             - github.com/mooring-ccm/mooring/cloud/cloudapi$
             - github.com/mooring-ccm/mooring/cloud/linode/internal/

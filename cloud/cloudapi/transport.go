@@ -92,16 +92,6 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 }
 
-// AwaitRoom waits, or fails, as a call of the operation would, but makes none.
-// It saves a read that is useless unless that call can follow.
-func (t *Transport) AwaitRoom(ctx context.Context, operation string) error {
-	bucket, err := t.acquire(ctx, operation)
-	if err == nil {
-		bucket.release()
-	}
-	return err
-}
-
 // attempt sends the call once. It returns a response, or the API's failure, or the error that kept it from being sent.
 func (t *Transport) attempt(ctx context.Context, call Exchange) (*http.Response, *Error, error) {
 	bucket, err := t.acquire(ctx, call.Operation)

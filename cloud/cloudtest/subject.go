@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/internal/backoff"
 )
 
 // subject keeps one Service's status and record between calls, as the service controller does.
@@ -64,6 +65,10 @@ func (s *subject) sync(balancers cloud.LoadBalancers) (cloud.Result, error) {
 	s.record = cmp.Or(result.Record, s.record)
 	if result.Status != nil {
 		s.service.Status.LoadBalancer = *result.Status
+	}
+	if result.Deferred {
+		require.NoError(s.t, backoff.Sleep(s.t.ctx, result.RetryAfter))
+		return s.sync(balancers)
 	}
 	for _, problem := range result.Problems {
 		err = errors.Join(err, problem)

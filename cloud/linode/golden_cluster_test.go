@@ -57,7 +57,13 @@ func (c *cluster) call(s *service, why cause, dryRun bool) (cloud.Result, error)
 		s.record = record
 		return nil
 	}
-	return c.provider.LoadBalancers.Reconcile(c.t.Context(), request)
+	result, err := c.provider.LoadBalancers.Reconcile(c.t.Context(), request)
+	for result.Deferred {
+		time.Sleep(result.RetryAfter)
+		request.Record = result.Record
+		result, err = c.provider.LoadBalancers.Reconcile(c.t.Context(), request)
+	}
+	return result, err
 }
 
 // cluster plays the service controller for the provider, on the simulator and a fake clock.

@@ -222,6 +222,10 @@ func sortedJSON(text string) string {
 	if decoder.Decode(&value) != nil {
 		return text
 	}
+	if record, _ := value.(map[string]any); record["applied"] != nil {
+		// It is made of IDs and addresses, which have names elsewhere.
+		record["applied"] = "..."
+	}
 	sorted, _ := json.Marshal(value)
 	return string(sorted)
 }

@@ -59,7 +59,7 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 		Expecter:        instances,
 		InstanceRefresh: env.metadataTTL,
 		LoadBalancers:   manager,
-		Describer:       manager,
+		Describer:       manager.Describer(),
 		Pricer:          manager,
 		Leftovers:       manager.Leftovers,
 		Restricts:       manager.Restricts,

@@ -114,6 +114,8 @@ func (sc storedCase) restore(c *cluster, release string) *service {
 func checkUpgrade(c *cluster, s *service) {
 	t, before, firewalls := c.t, c.sim.NodeBalancers(), c.sim.Firewalls()
 	record, status := decodeRecord(t, s.record), s.Status.DeepCopy()
+	// The tags on the NodeBalancer say what this field said.
+	delete(record, "named")
 	c.step("upgrade", started, s)
 	c.step("sync", edited, s)
 

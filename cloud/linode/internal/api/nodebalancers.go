@@ -149,11 +149,6 @@ func (c *Client) Backends(ctx context.Context, balancer, port int) ([]Backend, e
 	return whole(list(forBackends(ctx), nil, pages[Backend](c, backendsPath(balancer, port))))
 }
 
-// AwaitBackends waits, or fails, as Backends would for its rate limit, but makes no call.
-func (c *Client) AwaitBackends(ctx context.Context) error {
-	return c.transport.AwaitRoom(forBackends(ctx), operationOf(http.MethodGet, backendsPath(0, 0)))
-}
-
 func backendsPath(balancer, port int) string {
 	return fmt.Sprintf("nodebalancers/%d/configs/%d/nodes", balancer, port)
 }

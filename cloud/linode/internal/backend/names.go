@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/compat"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/internal/address"
 )
@@ -45,7 +46,7 @@ func (v Validator) Namer(request cloud.Request) func(ctx context.Context, addr n
 				}
 			}
 		}
-		labelled := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return Label(name) != label })
+		labelled := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return compat.BackendLabel(name) != label })
 		if len(labelled) == 0 {
 			return []string{""}
 		}

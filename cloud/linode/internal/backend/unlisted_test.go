@@ -32,6 +32,6 @@ func TestNodeOfAnotherControllerMayReportAnUnlistedAddress(t *testing.T) {
 	for public, want := range map[string]string{"2600:3c06:e001:5::1": linode.PrivateIPv4, other.PublicIPv4: linode.PrivateIPv4, "203.0.113.9": "invalid IP"} {
 		node := &v1.Node{Spec: v1.NodeSpec{ProviderID: "k3s://worker"}}
 		node.Status.Addresses = []v1.NodeAddress{{Type: v1.NodeExternalIP, Address: public}, {Type: v1.NodeInternalIP, Address: linode.PrivateIPv4}}
-		require.Equal(t, want, validator.Verdicts(t.Context(), []*v1.Node{node}, Path{Region: linodetest.Region})[0].Addr.String(), public)
+		require.Equal(t, want, validator.Candidates(t.Context(), []*v1.Node{node}, Path{Region: linodetest.Region})[0].Addr.String(), public)
 	}
 }

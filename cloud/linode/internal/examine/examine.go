@@ -75,12 +75,12 @@ func (e Examiner) Examine(ctx context.Context, cluster *cloud.ClusterState) (fou
 }
 
 func (e Examiner) checkBackends(ctx context.Context, cluster *cloud.ClusterState, found *cloud.Examination) {
-	verdicts, path := e.Balancers.Verdicts(ctx, cluster.Nodes)
+	candidates, path := e.Balancers.Candidates(ctx, cluster.Nodes)
 	found.Backends = map[string]string{}
-	for _, verdict := range verdicts {
-		found.Backends[verdict.Node] = "no: " + verdict.Fault.Cause
-		if verdict.Addr.IsValid() {
-			found.Backends[verdict.Node] = "yes, at " + verdict.Addr.String()
+	for i, node := range cluster.Nodes {
+		found.Backends[node.Name] = "no: " + candidates[i].Fault.Cause
+		if addr := candidates[i].Addr; addr.IsValid() {
+			found.Backends[node.Name] = "yes, at " + addr.String()
 		}
 	}
 	if path.Subnet == nil && !path.IPv6 {

@@ -10,20 +10,28 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/notes"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 )
 
+// Journal is the Service's notes, which Save stores ahead of a write whose reply may never come.
+type Journal struct {
+	*notes.Notes
+	Save func(context.Context) error
+}
+
 // Apply makes one change, and returns the new state without reading it back. The state is then to be planned from again.
-func (k Keeper) Apply(ctx context.Context, s State, balancer int, c Change, journal *ownership.Journal) (_ State, err error) {
+func (k Keeper) Apply(ctx context.Context, s State, nodeBalancer int, c Change, journal Journal) (_ State, err error) {
 	switch c.Kind {
 	case Create:
-		return k.create(ctx, s, balancer, *c.rules, journal)
+		return k.create(ctx, s, nodeBalancer, *c.rules, journal)
 	case Update:
 		return k.update(ctx, s, c, journal)
 	case Attach:
 		if s.Attached == nil {
-			err = k.Client.AttachFirewall(ctx, c.firewall.ID, balancer)
+			err = k.Client.AttachFirewall(ctx, c.firewall.ID, nodeBalancer)
 			break
 		}
 		if s.Attached.ID == s.Default {
@@ -31,11 +39,11 @@ func (k Keeper) Apply(ctx context.Context, s State, balancer int, c Change, jour
 		}
 		// One call swaps them, so that there is no moment without.
 		if err = journal.Save(ctx); err == nil {
-			err = k.Client.ReplaceFirewall(ctx, c.firewall.ID, balancer)
+			err = k.Client.ReplaceFirewall(ctx, c.firewall.ID, nodeBalancer)
 		}
 	case Detach:
 		var device int
-		if device, _, err = k.devices(ctx, c.firewall.ID, balancer); device != 0 {
+		if device, _, err = k.devices(ctx, c.firewall.ID, nodeBalancer); device != 0 {
 			err = k.Client.DetachFirewall(ctx, c.firewall.ID, device)
 		}
 		c.firewall = nil
@@ -57,20 +65,22 @@ func (k Keeper) Apply(ctx context.Context, s State, balancer int, c Change, jour
 	return State{Attached: c.firewall, attachedRead: c.firewall == nil || c.firewall.Status != ""}, nil
 }
 
-// ForCreate returns the firewall that a new NodeBalancer is to name, and the state once it exists.
+// ForCreate sets the firewall that a new NodeBalancer is to name, and returns the state once it exists.
 // One that names none may get the account's default, which no reply shows.
-func (a Access) ForCreate(s State) (id int, created State) {
+func (a Access) ForCreate(s State, id *int) (created State) {
 	switch {
 	case a.ACL != nil:
-		return s.Spare.ID, State{Attached: s.Spare, attachedRead: true}
+		*id = s.Spare.ID
+		return State{Attached: s.Spare, attachedRead: true}
 	case a.ID != 0:
-		return a.ID, State{Attached: s.Named(a.ID), attachedRead: s.Named(a.ID) != nil}
+		*id = a.ID
+		return State{Attached: s.Named(a.ID), attachedRead: s.Named(a.ID) != nil}
 	}
-	return 0, State{}
+	return State{}
 }
 
 // Note records whose the attached firewall is.
-func (a Access) Note(s State, r *ownership.Record) {
+func (a Access) Note(s State, r *notes.Notes) {
 	switch {
 	case s.Attached != nil && s.Attached.ID == a.ID:
 		r.UserFirewall = a.ID
@@ -83,20 +93,20 @@ func (a Access) Note(s State, r *ownership.Record) {
 
 // create notes the attempt first, so that the firewall is looked for even if no reply comes.
 // A NodeBalancer never shares one with the one that it succeeds, whose ports an edit could expose.
-func (k Keeper) create(ctx context.Context, s State, balancer int, rules linodego.FirewallRules, journal *ownership.Journal) (State, error) {
-	label, before := k.label(), journal.Record
+func (k Keeper) create(ctx context.Context, s State, nodeBalancer int, rules linodego.FirewallRules, journal Journal) (State, error) {
+	label, before := k.label(), *journal.Notes
 	if s.labelTaken {
-		label = Label(ownership.Label(k.Prefix, types.UID(fmt.Sprint(k.Owner, "/", balancer))))
+		label = Label(ownership.Label(k.Prefix, types.UID(fmt.Sprint(k.Owner, "/", nodeBalancer))))
 	}
 	if !before.FirewallPending() {
 		before.FirewallsInDoubt = 0
 	}
-	journal.Firewall, journal.FirewallSent, journal.FirewallsInDoubt = true, time.Now().UTC().Truncate(time.Second), before.FirewallsInDoubt+1
+	journal.Firewall, journal.FirewallSent, journal.FirewallsInDoubt = true, balancer.Now(), before.FirewallsInDoubt+1
 	if err := journal.Save(ctx); err != nil {
 		return s, err
 	}
 	created, err := k.Client.CreateFirewall(ctx, label, ownership.MergeTags(nil, nil, k.Tags, k.Owner), rules)
-	journal.FirewallSent = time.Now().UTC().Truncate(time.Second)
+	journal.FirewallSent = balancer.Now()
 	if cloudapi.Answered(err) && (err != nil || before.FirewallsInDoubt == 0) {
 		journal.FirewallsInDoubt = before.FirewallsInDoubt
 	}
@@ -109,7 +119,7 @@ func (k Keeper) create(ctx context.Context, s State, balancer int, rules linodeg
 	return s, err
 }
 
-func (k Keeper) update(ctx context.Context, s State, c Change, journal *ownership.Journal) (State, error) {
+func (k Keeper) update(ctx context.Context, s State, c Change, journal Journal) (State, error) {
 	updated := *c.firewall
 	if c.rules != nil && len(Diff(updated.Rules, *c.rules)) > 0 {
 		if err := k.Client.SetFirewallRules(ctx, updated.ID, *c.rules); err != nil {
@@ -138,16 +148,16 @@ func (k Keeper) update(ctx context.Context, s State, c Change, journal *ownershi
 	return s, nil
 }
 
-// Sweep plans the deletion of the Service's managed firewalls, other than keep. One that guards anything but the
+// CleanUp plans the deletion of the Service's managed firewalls, other than keep. One that guards anything but the
 // given NodeBalancers is only disowned: deleting it would open that. Known are those that a list might lack.
 // The changes are to be made even with an error, which then says that another firewall may still appear.
-func (k Keeper) Sweep(ctx context.Context, keep int, known []*Firewall, balancers []int, r ownership.Record) (changes []Change, err error) {
+func (k Keeper) CleanUp(ctx context.Context, keep int, known []*Firewall, balancers []int, r notes.Notes) (changes []Change, err error) {
 	// Asked first, so that "no" means that the lists were read after the last moment at which one could appear.
 	overdue := !r.FirewallPending()
 	idle, busy, err := k.own(ctx, known, balancers...)
-	// While one is kept, a later sweep will find any other.
-	if found := len(idle) + len(busy); err == nil && keep == 0 && (!overdue && r.FirewallsInDoubt > found || found == 0 && time.Since(r.FirewallSent) < ownership.ListLag) {
-		err = cloud.Problem{Reason: ownership.Unsettled, Cause: "A firewall was created a moment ago, and the API does not show it yet", Fix: "wait up to 90 seconds"}
+	// While one is kept, a later clean-up will find any other.
+	if found := len(idle) + len(busy); err == nil && keep == 0 && (!overdue && r.FirewallsInDoubt > found || found == 0 && time.Since(r.FirewallSent) < notes.ListLag) {
+		err = balancer.Unsettled("A firewall was created a moment ago, and the API does not show it yet", "wait up to 90 seconds")
 	}
 	for _, f := range slices.Concat(idle, busy) {
 		switch target := fmt.Sprint("firewall ", f.ID); {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/linode/linodego/v2"
@@ -12,6 +13,8 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/compat"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/notes"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 )
 
@@ -67,32 +70,35 @@ type Access struct {
 
 // Manages reports whether the firewall may be edited and deleted. One that firewall-id names, or named, never may,
 // unless it was this Service's managed one before, as around a rollback, and rules are wanted again.
-func (a Access) Manages(f *Firewall, r ownership.Record) bool {
+func (a Access) Manages(f *Firewall, r notes.Notes) bool {
 	return f != nil && f.generated && f.ID != a.ID && (f.ID != r.UserFirewall || a.ACL != nil && a.tagged(f))
 }
 
 // ours reports whether the firewall is attached because the Service asked for it.
-func (a Access) ours(f *Firewall, r ownership.Record) bool {
+func (a Access) ours(f *Firewall, r notes.Notes) bool {
 	return a.Manages(f, r) || f != nil && f.ID == r.UserFirewall
 }
 
 func (a Access) tagged(f *Firewall) bool { return ownership.Owns(a.Owner, f.Tags) }
 
 // Owned returns the attached firewall if it is managed for this Service and has its tag, or else nil.
-func (a Access) Owned(s State, r ownership.Record) *Firewall {
+func (a Access) Owned(s State, r notes.Notes) *Firewall {
 	if a.Manages(s.Attached, r) && a.tagged(s.Attached) {
 		return s.Attached
 	}
 	return nil
 }
 
-// Admissions says whom the firewall that is asked for admits.
-func (a Access) Admissions(s State) func(access.Port) Admission {
-	if a.ID != 0 {
+// Admissions says whom the NodeBalancer's firewall admits once it is as asked.
+func (a Access) Admissions(s State, r notes.Notes) func(access.Port) Admission {
+	switch {
+	case a.ID != 0:
 		return s.Named(a.ID).Admissions()
+	case a.ACL == nil && !a.ours(s.Attached, r):
+		return s.Attached.Admissions() // A person's stays.
 	}
-	listed := Admission{Clients: a.ACL.Clients(), Open: !a.ACL.Restricts()}
-	return func(access.Port) Admission { return listed }
+	listed := sync.OnceValue(func() Admission { return Admission{Clients: a.ACL.Clients(), Open: !a.ACL.Restricts()} })
+	return func(access.Port) Admission { return listed() }
 }
 
 func (a Access) label() string {
@@ -103,9 +109,9 @@ func (a Access) label() string {
 type Keeper struct {
 	Access
 	Client *api.Client
-	// List, as of Batch, may stand in for a read of the attached firewall, unless Batch is zero.
-	List  *cloudapi.Shared[Listing]
-	Batch time.Time
+	// List, as of ListedSince, may stand in for a read of the attached firewall, unless that is zero.
+	List        *cloudapi.Shared[Listing]
+	ListedSince time.Time
 }
 
 // IsDeleted reports whether a listed firewall is gone.
@@ -113,7 +119,7 @@ func IsDeleted(raw linodego.Firewall) bool { return raw.Status == linodego.Firew
 
 // Observe reads what a diff needs and the state lacks. The NodeBalancer's ID is 0 for none, and it is inherited if it may come
 // with another Service's firewall. A Service that has never had to do with a firewall costs no call, and needs no scope for one.
-func (k Keeper) Observe(ctx context.Context, s State, balancer int, inherited bool, r ownership.Record) (_ State, err error) {
+func (k Keeper) Observe(ctx context.Context, s State, balancer int, inherited bool, r notes.Notes) (_ State, err error) {
 	asks := k.ACL != nil || k.ID != 0
 	if balancer != 0 && !s.attachedRead && (asks || r.Firewall || r.UserFirewall != 0 || inherited) {
 		if s.Attached, err = k.Attached(ctx, balancer); err != nil {
@@ -165,7 +171,7 @@ func (k Keeper) managedForAnother(ctx context.Context, named linodego.Firewall, 
 		return false, nil
 	case len(ownership.Owners(named.Tags)) > 0, slices.ContainsFunc(named.Tags, func(tag string) bool { return strings.HasPrefix(strings.ToLower(tag), ownership.NodesPrefix) }):
 		return true, nil
-	case named.Label == k.label() || !LooksGenerated(named.Label, named.Rules):
+	case named.Label == k.label() || !compat.IsGeneratedFirewall(named.Label, named.Rules):
 		return false, nil
 	}
 	_, others, err := k.devices(ctx, k.ID, balancer)
@@ -175,8 +181,8 @@ func (k Keeper) managedForAnother(ctx context.Context, named linodego.Firewall, 
 // Attached returns the firewall of a NodeBalancer, or nil.
 func (k Keeper) Attached(ctx context.Context, balancer int) (_ *Firewall, err error) {
 	var attached []linodego.Firewall
-	if !k.Batch.IsZero() {
-		if listing, _ := k.List.Since(ctx, k.Batch); listing.byBalancer[balancer] != nil {
+	if !k.ListedSince.IsZero() {
+		if listing, _ := k.List.Since(ctx, k.ListedSince); listing.byBalancer[balancer] != nil {
 			attached = []linodego.Firewall{*listing.byBalancer[balancer]}
 		}
 	}
@@ -192,7 +198,7 @@ func (k Keeper) Attached(ctx context.Context, balancer int) (_ *Firewall, err er
 	filtering := slices.IndexFunc(attached, func(raw linodego.Firewall) bool { return raw.Status == linodego.FirewallEnabled })
 	f := &Firewall{Firewall: attached[max(filtering, 0)]}
 	f.generated = k.tagged(f) || f.Label == k.label()
-	if !f.generated && f.ID != k.ID && (len(ownership.Owners(f.Tags)) > 0 || LooksGenerated(f.Label, f.Rules)) {
+	if !f.generated && f.ID != k.ID && (len(ownership.Owners(f.Tags)) > 0 || compat.IsGeneratedFirewall(f.Label, f.Rules)) {
 		_, others, err := k.devices(ctx, f.ID, balancer)
 		if f.generated = others == 0; err != nil {
 			return nil, cloudapi.Explain(err, "The devices of firewall %d cannot be read", f.ID)

@@ -8,7 +8,7 @@ import (
 	"github.com/linode/linodego/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/notes"
 )
 
 // Kind is the call that makes a Change.
@@ -54,7 +54,7 @@ type Plan struct {
 }
 
 // Plan compares a state with what is asked for. The NodeBalancer's ID is 0 for none. It makes no call.
-func (a Access) Plan(s State, balancer int, ports Ports, r ownership.Record) (plan Plan) {
+func (a Access) Plan(s State, balancer int, ports Ports, r notes.Notes) (plan Plan) {
 	attached, ours, managed := s.Attached, a.ours(s.Attached, r), s.Spare
 	if a.Manages(attached, r) {
 		managed = attached

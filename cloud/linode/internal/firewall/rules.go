@@ -13,6 +13,7 @@ import (
 
 	"github.com/linode/linodego/v2"
 
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/compat"
 	"github.com/mooring-ccm/mooring/internal/address"
 )
 
@@ -23,11 +24,7 @@ const (
 	MostRulePortSpan = 15
 )
 
-const (
-	accept, drop = "ACCEPT", "DROP"
-	// marker is how Linode's controller describes its rules too.
-	marker = "Created by linode-ccm"
-)
+const accept, drop = "ACCEPT", "DROP"
 
 // ACL admits only its sources or, with Deny, all but them.
 type ACL struct {
@@ -55,7 +52,7 @@ func (a ACL) Rules(tcpPorts, udpPorts []int) linodego.FirewallRules {
 			for sources := range slices.Chunk(a.Sources, MostRuleSources) {
 				rules.Inbound = append(rules.Inbound, linodego.FirewallRuleInbound{
 					Action: action, Protocol: protocol, Ports: list, Addresses: ByFamily(sources),
-					Label: fmt.Sprintf("%s-%s-%d", action, protocol, len(rules.Inbound)+1), Description: marker,
+					Label: fmt.Sprintf("%s-%s-%d", action, protocol, len(rules.Inbound)+1), Description: compat.RuleDescription,
 				})
 			}
 		}
@@ -192,18 +189,7 @@ func bridge(observed, desired linodego.FirewallRules, closing []int) linodego.Fi
 	return desired
 }
 
-var (
-	generatedLabel = regexp.MustCompile(`^.+-[0-9a-f]{12}$`)
-	validLabel     = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9]*([-_.][a-zA-Z0-9]+)*$`)
-)
-
-// LooksGenerated reports whether a controller made the firewall. The marker alone
-// does not show it, since Linode's controller writes that into users' firewalls too.
-func LooksGenerated(label string, rules linodego.FirewallRules) bool {
-	return generatedLabel.MatchString(label) && slices.ContainsFunc(rules.Inbound, func(rule linodego.FirewallRuleInbound) bool {
-		return strings.Contains(rule.Description, marker)
-	})
-}
+var validLabel = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9]*([-_.][a-zA-Z0-9]+)*$`)
 
 // Label returns a generated NodeBalancer label, with another prefix if a firewall's stricter rules need one.
 func Label(balancerLabel string) string {

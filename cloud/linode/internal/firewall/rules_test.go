@@ -7,6 +7,8 @@ import (
 	"github.com/linode/linodego/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/compat"
 )
 
 func office(deny bool) *ACL {
@@ -59,10 +61,10 @@ func TestDiffComparesEffects(t *testing.T) {
 
 func TestOwnershipNeedsTheLabelAndTheMarker(t *testing.T) {
 	marked := office(false).Rules([]int{80}, nil)
-	assert.True(t, LooksGenerated("ccm-0123456789ab", marked))
-	assert.False(t, LooksGenerated("office", marked))
+	assert.True(t, compat.IsGeneratedFirewall("ccm-0123456789ab", marked))
+	assert.False(t, compat.IsGeneratedFirewall("office", marked))
 	marked.Inbound[0].Description = "mine"
-	assert.False(t, LooksGenerated("ccm-0123456789ab", marked))
+	assert.False(t, compat.IsGeneratedFirewall("ccm-0123456789ab", marked))
 }
 
 func TestLabelMeetsTheStricterRules(t *testing.T) {

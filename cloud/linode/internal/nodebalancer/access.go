@@ -4,7 +4,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/notes"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 )
 
@@ -13,22 +13,22 @@ const mostRecordedRanges = 100
 
 // Restricts is the provider's cloud.Cloud.Restricts. A Service whose wish cannot be read counts as restricted.
 func (m *Manager) Restricts(service *v1.Service, record string) bool {
-	journal, err := ownership.Open(record, nil)
-	asked := spec.Read(service, m.config.Defaults, journal.Adopted)
+	stored, noted, err := notes.Read(record)
+	asked := spec.Read(service, m.config.Defaults, stored.Adopted)
 	switch {
 	case asked.Unreadable(spec.Access), asked.Unhonoured, asked.Frontend != spec.Place{}, asked.Ranges.Restricted():
 		return true
 	case asked.FirewallID != 0:
-		return asked.FirewallID != journal.OpenFirewall
+		return asked.FirewallID != noted.OpenFirewall
 	case asked.AccessFrom != spec.AccessUnset:
 		return asked.ACL.Restricts()
 	}
-	return err != nil || !journal.OwnAccess && (journal.Firewall || journal.UserFirewall != 0)
+	return err != nil || !noted.OwnAccess && noted.HasFirewall()
 }
 
 // keepWithdrawnAccess gives a Service that asks for no access the one that it last had by default. Only the
 // Service's own word takes a firewall off, so one whose origin the record does not tell is kept too.
-func keepWithdrawnAccess(asked spec.Spec, owned *firewall.Firewall, r *ownership.Record) spec.Spec {
+func keepWithdrawnAccess(asked spec.Spec, owned *firewall.Firewall, r *notes.Notes) spec.Spec {
 	switch last := r.DefaultAccess; {
 	case asked.Unreadable(spec.Access):
 	case asked.AccessFrom == spec.AccessOwn:
@@ -51,15 +51,22 @@ func keepWithdrawnAccess(asked spec.Spec, owned *firewall.Firewall, r *ownership
 	return asked
 }
 
+// forgetOwnAccess keeps the notes of a Service that has no firewall, and asks for none, as short as they can be.
+func forgetOwnAccess(j *job) {
+	if j.Spec.ACL == nil && j.Spec.FirewallID == 0 && !j.Notes.HasFirewall() {
+		j.Notes.OwnAccess = false
+	}
+}
+
 // noteDefaultAccess records a default that is in force, for the day when it is withdrawn.
-func noteDefaultAccess(asked spec.Spec, r *ownership.Record) {
+func noteDefaultAccess(asked spec.Spec, r *notes.Notes) {
 	switch {
 	case asked.AccessFrom != spec.AccessDefault && asked.AccessFrom != spec.AccessKept:
 	case asked.ACL == nil:
-		r.DefaultAccess = &ownership.Access{Firewall: asked.FirewallID}
+		r.DefaultAccess = &notes.Access{Firewall: asked.FirewallID}
 	case len(asked.ACL.Sources) > mostRecordedRanges:
-		r.DefaultAccess = &ownership.Access{TooLong: true}
+		r.DefaultAccess = &notes.Access{TooLong: true}
 	default:
-		r.DefaultAccess = &ownership.Access{Deny: asked.ACL.Deny, Ranges: asked.ACL.Sources}
+		r.DefaultAccess = &notes.Access{Deny: asked.ACL.Deny, Ranges: asked.ACL.Sources}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
@@ -135,7 +136,7 @@ func TestQuickChangesSurviveListsThatLag(t *testing.T) {
 		} {
 			change()
 			if _, err := s.ensure(); err != nil {
-				require.Equal(t, ownership.Unsettled, cloud.AsProblem(err, "").Reason, "only the deletion of a new firewall may wait")
+				require.Equal(t, balancer.UnsettledReason, cloud.AsProblem(err, "").Reason, "only the deletion of a new firewall may wait")
 			}
 			require.Equal(t, addressesAt(w.nodes, 80), s.balancer().Port(80).Addresses())
 		}
@@ -273,7 +274,7 @@ func TestServiceGoesOnceItsCreateHasHadTimeToLand(t *testing.T) {
 		_, err := s.ensure()
 		require.Error(t, err)
 		result, err := s.delete()
-		assert.Equal(t, ownership.Unsettled, cloud.AsProblem(err, "").Reason)
+		assert.Equal(t, balancer.UnsettledReason, cloud.AsProblem(err, "").Reason)
 		assert.Positive(t, result.RetryAfter)
 		s.remove()
 		assert.InDelta(t, 90, time.Since(began).Seconds(), 6)
@@ -310,7 +311,7 @@ func TestUserWhoMayNotWriteTagsStillServesWhatTheStatusShows(t *testing.T) {
 		w.token, w.services = w.sim.Token(), w.services[:1]
 		w.restart()
 		assert.Empty(t, s.sync().Warnings)
-		assert.Equal(t, []string{ownership.Tag(s.service.UID)}, s.balancer().Tags)
+		assert.ElementsMatch(t, []string{ownership.Tag(s.service.UID), "mooring-namespace:shop", "mooring-service:web"}, s.balancer().Tags)
 	})
 }
 

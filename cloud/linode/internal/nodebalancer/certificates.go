@@ -1,74 +1,72 @@
 package nodebalancer
 
 import (
-	"context"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/linode/linodego/v2"
 
-	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/notes"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/cloud/tlssecret"
 )
 
-// readCertificates reads the Secrets that the ports name. A port whose Secret is bad is frozen, so that it keeps a working certificate.
-func readCertificates(ctx context.Context, request cloud.Request, ports []spec.Port, result *cloud.Result) []spec.Port {
-	ports, secrets := slices.Clone(ports), tlssecret.NewLoader(request, result)
-	for i, p := range ports {
-		if p.Secret == "" {
-			continue
+// upload returns a Secret in the API's form, or nil for none.
+func (w *wish) upload(pair *tlssecret.Certificate) *spec.Certificate {
+	if pair != nil && w.uploads[pair] == nil {
+		if w.uploads == nil {
+			w.uploads = map[*tlssecret.Certificate]*spec.Certificate{}
 		}
-		if pair := secrets.Load(ctx, p.Secret, p.PortKey.String()); pair != nil {
-			ports[i].Certificate = spec.NewCertificate(pair)
-		} else {
-			ports[i].Frozen = true
-		}
+		w.uploads[pair] = spec.NewCertificate(pair)
 	}
-	return ports
+	return w.uploads[pair]
 }
 
-func (p port) terminatesTLS() bool { return p.shown.Protocol == linodego.ProtocolHTTPS }
+func (p port) terminatesTLS() bool { return p.settings.Protocol == linodego.ProtocolHTTPS }
 
 // certificateDue reports whether an https port has another certificate than its Secret.
-func certificateDue(existing port, asked spec.Port, uploads map[int]ownership.Upload) bool {
-	if asked.Certificate == nil || !existing.terminatesTLS() {
+func certificateDue(existing port, certificate *spec.Certificate, uploads map[int]notes.Upload) bool {
+	last, uploaded := uploads[existing.Number]
+	switch {
+	case certificate == nil || !existing.terminatesTLS():
+		return false
+	case uploaded && last.Digest != certificate.Digest:
+		return true
+	case uploaded && !existing.hasFingerprint():
 		return false
 	}
-	last, uploaded := uploads[asked.Number]
-	if uploaded && last.Digest != asked.Certificate.Digest {
-		return true
-	}
-	// A port that came with the create has not been read yet.
-	unread := uploaded && existing.id == 0
-	return !unread && !strings.EqualFold(existing.fingerprint, asked.Certificate.Fingerprint) && (last.Fingerprint == "" || last.Fingerprint != existing.fingerprint)
+	sameAsUploaded := last.Fingerprint != "" && last.Fingerprint == existing.fingerprint
+	return !sameAsUploaded && !strings.EqualFold(existing.fingerprint, certificate.Fingerprint)
 }
 
-func noteUpload(r *ownership.Record, to port, certificate *spec.Certificate) {
-	if certificate == nil || !to.terminatesTLS() {
+// hasFingerprint is false for a port that came with the create or from the record, and has not been read since.
+func (p port) hasFingerprint() bool { return p.id != 0 && !p.recalled }
+
+func noteUpload(n *notes.Notes, to port, certificate *spec.Certificate) {
+	if certificate == nil || !to.terminatesTLS() || to.recalled {
 		return
 	}
-	if r.Certificates == nil {
-		r.Certificates = map[int]ownership.Upload{}
+	if n.Certificates == nil {
+		n.Certificates = map[int]notes.Upload{}
 	}
-	noted := ownership.Upload{Digest: certificate.Digest}
+	noted := notes.Upload{Digest: certificate.Digest}
 	if !strings.EqualFold(to.fingerprint, certificate.Fingerprint) {
 		noted.Fingerprint = to.fingerprint
 	}
-	r.Certificates[to.Number] = noted
+	n.Certificates[to.Number] = noted
 }
 
-// tidyUploads forgets ports that no longer terminate TLS, and notes those that were found with the right certificate.
-func tidyUploads(r *ownership.Record, o observed, ports []desiredPort) {
-	maps.DeleteFunc(r.Certificates, func(number int, _ ownership.Upload) bool {
-		existing, _ := o.port(spec.PortKey{Number: number})
+// noteCertificates forgets ports that no longer terminate TLS, and notes those that were found with the right certificate.
+func noteCertificates(j *job, s state, ports []balancer.DesiredPort) {
+	maps.DeleteFunc(j.Notes.Certificates, func(number int, _ notes.Upload) bool {
+		existing, _ := s.port(balancer.PortKey{Number: number})
 		return !existing.terminatesTLS()
 	})
 	for _, p := range ports {
-		if existing, _ := o.port(p.PortKey); !p.certificateDue {
-			noteUpload(r, existing, p.Certificate)
+		existing, _ := s.port(p.PortKey)
+		if certificate := j.Spec.upload(p.Certificate); !certificateDue(existing, certificate, j.Notes.Certificates) {
+			noteUpload(j.Notes, existing, certificate)
 		}
 	}
 }

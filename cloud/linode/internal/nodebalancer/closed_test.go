@@ -260,7 +260,9 @@ func TestPortIsClosedWhereItsFirewallIsRefusedForGood(t *testing.T) {
 		w.restart()
 		s := w.add().ports(80, 81).public("81")
 		s.sync()
-		assert.Equal(t, []string{notServed}, reasonsOf(s.ranges(office).plan(readPromptly).Problems), "a plan foresees it")
+		plan, err := w.manager.Reconcile(t.Context(), s.ranges(office).dryRun(readPromptly))
+		assert.ErrorContains(t, err, "firewall:read_write", "a plan foresees it")
+		assert.Equal(t, []string{notServed}, reasonsOf(plan.Problems))
 		for range 2 {
 			result, err := s.ensure()
 			assert.ErrorContains(t, err, "firewall:read_write")
@@ -390,7 +392,7 @@ func TestLoserOfATakeOverWritesNoMore(t *testing.T) {
 				if c.otherCluster {
 					w.restart()
 				}
-				winner := w.heir(wish{[]int32{80}, "open"}, "take-over-from", string(loser.service.UID))
+				winner := w.heir(exposure{[]int32{80}, "open"}, "take-over-from", string(loser.service.UID))
 				_, err := winner.ensure()
 				slow.Remove()
 				if result := <-ended; err == nil {

@@ -14,6 +14,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer/apidriver"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
@@ -169,28 +170,27 @@ func TestLowLanesLeaveRoomForHigherOnes(t *testing.T) {
 			{cloud.Request{Priority: cloud.PriorityIdle}, 40}, {cloud.Request{Priority: cloud.PriorityRetry}, 80},
 			{cloud.Request{Priority: cloud.PriorityBackends}, 98}, {cloud.Request{Priority: cloud.PriorityUser}, 100},
 		} {
-			ctx, cancel := context.WithTimeout(cloudapi.WithShare(t.Context(), shareOf(lane.request)), time.Second)
-			for ctx.Err() == nil {
-				_, _ = w.manager.client.NodeBalancer(ctx, s.balancer().ID)
-			}
-			cancel()
+			_, err := apidriver.Reconcile(t.Context(), cloud.SyncFunc(func(ctx context.Context, _ cloud.Request, _ bool) (_ cloud.Result, err error) {
+				for err == nil {
+					_, err = w.manager.client.NodeBalancer(ctx, s.balancer().ID)
+				}
+				return cloud.Result{}, err
+			}), w.manager.client.Token, lane.request)
+			assert.True(t, cloudapi.Is(err, cloudapi.Throttled))
 			assert.Equal(t, lane.reaches, w.sim.Count(linodetest.Match{}))
 		}
 	})
 }
 
-func TestMemoryHoldsNoNodeAndNoDeletedService(t *testing.T) {
+func TestMemoryHoldsNoNode(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.nodes = []*v1.Node{w.pool[0].DeepCopy(), {}}
 		s, nodes := w.add(), []weak.Pointer[v1.Node]{weak.Make(w.nodes[0]), weak.Make(w.nodes[1])}
 		s.sync()
-		remembered := weak.Make(w.manager.memories.Use(s.service.UID, nil))
 		w.nodes = nil
 		runtime.GC()
 		assert.True(t, nodes[0].Value() == nil && nodes[1].Value() == nil)
 		s.remove()
-		runtime.GC()
-		assert.Nil(t, remembered.Value())
 	})
 }
 
@@ -236,7 +236,8 @@ func BenchmarkRecheck(b *testing.B) {
 	}
 	before := heap()
 	for _, s := range w.services[1:] {
-		w.manager.memories.Forget(s.service.UID)
+		// A pause makes the engine forget the NodeBalancer.
+		_, _ = s.set("paused", "true").ensure()
 	}
 	b.ReportMetric((before-heap())/float64(len(requests)-1), "heap-B/Service")
 	runtime.KeepAlive(requests)

@@ -2,125 +2,160 @@ package nodebalancer
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/linode/linodego/v2"
 
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/notes"
 )
 
-// create makes the NodeBalancer with its firewall, ports and backends in one call.
-func (w writer) create(ctx context.Context, o observed, d desired, c change) (observed, error) {
-	firewallID, guarded := d.access.ForCreate(o.firewall)
-	options := api.NewNodeBalancer{NodeBalancerCreateOptions: linodego.NodeBalancerCreateOptions{
-		Label: &d.label, Region: d.Path.Region, Type: d.Type, Tags: d.tags, ClientConnThrottle: &d.throttle, FirewallID: firewallID,
-	}}
-	if d.reservedIPv4 != "" {
-		options.IPv4 = &d.reservedIPv4
+// mostCertificateBytes bounds a create, which has a copy of its certificate for each port. The other ports are added one by one.
+const mostCertificateBytes = 1 << 20
+
+// createStep makes the NodeBalancer with its firewall, ports and backends in one call.
+func (d *driver) createStep(j *job, marks balancer.Marks, ports []portChange) step {
+	change := cloud.Change{Action: cloud.Create, Target: "NodeBalancer " + j.Name, Product: product(j.Spec.placement.Path.Region, j.Spec.placement.Type)}
+	for _, p := range ports {
+		change.Details = append(change.Details, fmt.Sprintf("%s: %s", p.PortKey, p.Details[0]))
 	}
-	var attached *ownership.VPCAttachments
-	if side := d.Backend; side.SubnetID != 0 {
-		// The API takes backends in a subnet only if the NodeBalancer is in it, so success confirms this.
-		options.VPCs, attached = []linodego.NodeBalancerVPCOptions{side.NodeBalancerVPCOptions}, &ownership.VPCAttachments{Backend: ownership.VPCAttachment{Subnet: side.SubnetID}}
+	if j.Spec.rename != "" {
+		change.Details = append(change.Details, fmt.Sprintf("then label it %q", j.Spec.rename))
+	}
+	if j.Spec.FirewallID != 0 {
+		change.Details = append(change.Details, fmt.Sprintf("behind firewall %d", j.Spec.FirewallID))
+	}
+	return step{Change: change, Phase: balancer.Open, Creates: true, Do: func(ctx context.Context, s state) (state, error) {
+		s, err := d.create(ctx, j, s, marks, portsOfCreate(j, ports))
+		return s, labelTaken(err, change)
+	}}
+}
+
+func portsOfCreate(j *job, ports []portChange) []portChange {
+	if j.Spec.placement.Frontend.SubnetID != 0 {
+		// The API may ignore a private frontend, so no port is opened until the attachments have been read back.
+		return nil
+	}
+	size := 0
+	for i, p := range ports {
+		if p.certificate == nil {
+			continue
+		}
+		if size += len(p.certificate.Chain) + len(p.certificate.Key); size > mostCertificateBytes && i > 0 {
+			return ports[:i]
+		}
+	}
+	return ports
+}
+
+func (d *driver) create(ctx context.Context, j *job, s state, marks balancer.Marks, ports []portChange) (state, error) {
+	options, attached := createOptions(j, wantedTags(j, s, marks), ports)
+	guarded := d.keeper(j).ForCreate(s.firewall, &options.FirewallID)
+	nb, err := d.client.CreateNodeBalancer(ctx, options)
+	if err != nil {
+		s.firewallInDoubt = s.firewallInDoubt || cloudapi.Blames(err, "firewall_id")
+		return s, d.learnFromRefusal(err, s.path, ports)
+	}
+	s = state{Summary: nb, path: s.path, firewall: guarded, firewallAt: time.Now()}
+	j.Notes.Attachments, j.Notes.UserFirewall = attached, j.Spec.FirewallID
+	for _, c := range ports {
+		opened := port{PortKey: c.PortKey, settings: c.settings, backends: c.backends}
+		s.ports = append(s.ports, opened)
+		noteUpload(j.Notes, opened, c.certificate)
+	}
+	s.ports = sortPorts(s.ports)
+	if len(j.Notes.Certificates) > 0 {
+		s = d.readFingerprints(ctx, j, s, ports)
+	}
+	return s, nil
+}
+
+// createOptions also returns where in a VPC a success shows the NodeBalancer to be, or nil if it shows nothing.
+func createOptions(j *job, tags []string, ports []portChange) (options api.NewNodeBalancer, attached *notes.VPCAttachments) {
+	w := &j.Spec
+	options.NodeBalancerCreateOptions = linodego.NodeBalancerCreateOptions{
+		Label: &j.Name, Region: w.placement.Path.Region, Type: w.placement.Type, Tags: tags, ClientConnThrottle: &w.Throttle,
+	}
+	if w.ReservedIPv4 != "" {
+		options.IPv4 = &w.ReservedIPv4
+	}
+	if side := w.placement.Backend; side.SubnetID != 0 {
+		// The API takes backends in a subnet only if the NodeBalancer is in it.
+		options.VPCs = []linodego.NodeBalancerVPCOptions{side.NodeBalancerVPCOptions}
+		attached = &notes.VPCAttachments{Backend: notes.VPCAttachment{Subnet: side.SubnetID}}
 		if !side.IPv4RangeAutoAssign {
 			attached.Backend.IPv4 = side.IPv4Range
 		}
 	}
-	if d.Frontend.SubnetID != 0 {
-		// The API may ignore the field, so no port is opened until the attachments have been read back.
-		options.FrontendVPCs, attached, c.ports = []linodego.NodeBalancerVPCOptions{d.Frontend.NodeBalancerVPCOptions}, nil, nil
+	if side := w.placement.Frontend; side.SubnetID != 0 {
+		options.FrontendVPCs, attached = []linodego.NodeBalancerVPCOptions{side.NodeBalancerVPCOptions}, nil
 	}
-	for _, opened := range c.ports {
-		config := portOptions(opened.port, port{})
-		for _, m := range opened.members {
-			config.Nodes = append(config.Nodes, memberOptions(m, d))
+	for _, c := range ports {
+		config := portOptions(c, port{})
+		for _, b := range c.backends {
+			config.Nodes = append(config.Nodes, backendOptions(b, w.placement.Path))
 		}
 		options.Configs = append(options.Configs, config)
 	}
-	created, err := w.send(ctx, options)
-	if err != nil {
-		o.stale.firewall = o.stale.firewall || cloudapi.Blames(err, "firewall_id")
-		return o, w.learnFrom(err, d, c)
-	}
-	o = observed{Summary: created, firewall: guarded, seenBy: w.journal.User, readAt: time.Now(), firewallAt: time.Now(), fresh: parts{summary: true, firewall: true}}
-	w.fence.noteRead(time.Now())
-	w.journal.Settle(created.ID)
-	w.journal.Attachments, w.journal.UserFirewall = attached, d.access.ID
-	for _, opened := range c.ports {
-		o.ports = append(o.ports, port{PortKey: opened.port.PortKey, shown: opened.port.Settings, members: opened.members})
-		noteUpload(&w.journal.Record, o.ports[len(o.ports)-1], opened.port.Certificate)
-	}
-	if len(w.journal.Certificates) == 0 {
-		return o, nil
-	}
-	// The reply lacks the fingerprints. Left unread, they cost at most one more upload.
-	configs, _ := w.client.Ports(ctx, o.ID)
+	return options, attached
+}
+
+// readFingerprints reads what the reply to a create lacks. Left unread, they cost at most one more upload.
+func (d *driver) readFingerprints(ctx context.Context, j *job, s state, ports []portChange) state {
+	configs, _ := d.client.Ports(ctx, s.ID)
 	for _, config := range configs {
 		read := portFrom(config)
-		if i := slices.IndexFunc(c.ports, func(opened change) bool { return opened.port.PortKey == read.PortKey }); i >= 0 {
-			read.members = c.ports[i].members
-			o = o.with(read)
-			noteUpload(&w.journal.Record, read, c.ports[i].port.Certificate)
+		if i := slices.IndexFunc(ports, func(c portChange) bool { return c.PortKey == read.PortKey }); i >= 0 {
+			read.backends = ports[i].backends
+			s = s.with(read)
+			noteUpload(j.Notes, read, ports[i].certificate)
 		}
 	}
-	return o, nil
+	return s
 }
 
-// send notes the attempt on the Service first, so that after a crash or a lost reply it is known that one may exist.
-func (w writer) send(ctx context.Context, options api.NewNodeBalancer) (created api.Summary, err error) {
-	user, err := w.client.User(ctx)
-	if err != nil {
-		return created, err
+// learnFromRefusal turns a refusal of one backend or one port into another try without it.
+func (d *driver) learnFromRefusal(err error, path backend.Path, ports []portChange) error {
+	if !cloudapi.Is(err, cloudapi.Rejected) || cloudapi.Blames(err, "label") {
+		return err
 	}
-	r, before, now := &w.journal.Record, w.journal.Record, func() time.Time { return time.Now().UTC().Truncate(time.Second) }
-	if !r.CreatePending() {
-		r.Unanswered = 0
-	}
-	r.User, r.Creating, r.Sent, r.Unanswered = user.UID, now(), now(), r.Unanswered+1
-	if err := w.journal.Save(ctx); err != nil {
-		*r = before
-		return created, err
-	}
-	created, err = w.client.CreateNodeBalancer(ctx, options)
-	switch r.Sent = now(); {
-	case cloudapi.Blames(err, "label"):
-		// The label is well formed, so it is taken: the next sync finds that NodeBalancer, or says that it cannot.
-		r.Hidden, r.Unanswered = true, r.Unanswered-1
-	case cloudapi.Refused(err):
-		r.Creating, r.Sent, r.Unanswered = before.Creating, before.Sent, before.Unanswered
-	case cloudapi.Answered(err):
-		r.Unanswered--
-	}
-	return created, err
-}
-
-// learnFrom turns a refusal of one backend or one port into another try without it.
-func (w writer) learnFrom(err error, d desired, c change) error {
-	if w.noteRefusals(err, d, func(port, backend int) []member {
-		for _, sent := range at(c.ports, port) {
-			return at(sent.members, backend)
+	if d.noteRefusals(err, path, func(port, backend int) []portBackend {
+		for _, sent := range at(ports, port) {
+			return at(sent.backends, backend)
 		}
 		return nil
 	}) {
-		return &errReplan{}
+		return &balancer.Replan{}
 	}
-	var named, udp []failure
-	for i, sent := range c.ports {
-		if slices.ContainsFunc(cloudapi.Reasons(err), func(reason cloudapi.Reason) bool { port, _, _ := fieldPath(reason.Field); return port == i }) {
-			named = append(named, failure{change: sent})
+	var named, udp []balancer.PortKey
+	for _, reason := range cloudapi.Reasons(err) {
+		index, _, _ := fieldPath(reason.Field)
+		for _, sent := range at(ports, index) {
+			if !slices.Contains(named, sent.PortKey) {
+				named = append(named, sent.PortKey)
+			}
 		}
-		if sent.port.UDP && cloudapi.Is(err, cloudapi.Rejected) && !w.journal.Hidden {
-			udp = append(udp, failure{change: sent})
+	}
+	for _, sent := range ports {
+		if sent.UDP {
+			udp = append(udp, sent.PortKey)
 		}
 	}
 	// UDP is offered on some accounts and types only, and a clash of numbers may be blamed on either port.
-	for _, blamed := range [][]failure{udp, named} {
-		if len(blamed) > 0 && len(blamed) < len(c.ports) {
-			return &errReplan{blamed}
+	for _, blamed := range [][]balancer.PortKey{udp, named} {
+		if len(blamed) > 0 && len(blamed) < len(ports) {
+			return &balancer.Replan{Postponed: blamed}
 		}
 	}
 	return err
+}
+
+func product(region string, plan linodego.NodeBalancerPlanType) string {
+	return region + "/" + string(plan)
 }

@@ -3,7 +3,6 @@ package nodebalancer
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -15,49 +14,51 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 )
 
-// DrainDelay implements cloud.Describer. Linode documents that a change of mode applies within it.
-func (*Manager) DrainDelay() time.Duration { return time.Minute }
+// describer implements cloud.Describer, apart from the driver, whose Ports is another.
+type describer struct{ *Manager }
 
-// Ports implements cloud.Describer.
-func (m *Manager) Ports(ctx context.Context, request cloud.Request) ([]cloud.Port, error) {
-	ctx = cloudapi.WithShare(ctx, cloudapi.Prompt)
-	nb, _, err := m.findOwn(ctx, request)
-	if nb.ID == 0 || err != nil {
+// Describer is the provider's cloud.Cloud.Describer.
+func (m *Manager) Describer() cloud.Describer { return describer{m} }
+
+// DrainDelay is the time within which Linode documents that a change of mode applies.
+func (describer) DrainDelay() time.Duration { return time.Minute }
+
+func (m describer) Ports(ctx context.Context, request cloud.Request) ([]cloud.Port, error) {
+	ctx = m.client.Token.Pin(cloudapi.WithShare(ctx, cloudapi.Prompt))
+	j, err := m.engine.Find(ctx, request)
+	if err != nil || j.Balancer.ID == 0 {
 		return nil, err
 	}
-	ports, _, err := m.describePorts(ctx, request, nb)
+	ports, _, err := m.describePorts(ctx, j)
 	return ports, err
 }
 
-// Describe implements cloud.Describer.
-func (m *Manager) Describe(ctx context.Context, request cloud.Request) (*cloud.Description, error) {
-	ctx = cloudapi.WithShare(ctx, cloudapi.Prompt)
-	nb, record, err := m.findOwn(ctx, request)
-	if nb.ID == 0 || err != nil {
+func (m describer) Describe(ctx context.Context, request cloud.Request) (*cloud.Description, error) {
+	ctx = m.client.Token.Pin(cloudapi.WithShare(ctx, cloudapi.Prompt))
+	j, err := m.engine.Find(ctx, request)
+	if err != nil || j.Balancer.ID == 0 {
 		return nil, err
 	}
+	nb := summaryOf(j.Balancer)
 	d := &cloud.Description{
 		Name: nb.String(), Summary: fmt.Sprintf("%s, %s, in %s", nb.Label, nb.Type, nb.Region),
 		Link: fmt.Sprint("https://cloud.linode.com/nodebalancers/", nb.ID),
 	}
-	asked := spec.Read(request.Service, m.config.Defaults, record.Adopted)
 	// A token needs no scope for firewalls until a Service asks for one, so this failing is no fault of the Service's.
-	attached, firewallErr := m.keeper(request.Service.UID, asked, record).Attached(ctx, nb.ID)
+	attached, firewallErr := m.keeper(j).Attached(ctx, nb.ID)
 	if d.Firewall = firewall.Describe(attached); firewallErr != nil {
 		d.Firewall = []string{"unknown. " + cloud.AsProblem(firewallErr, "").Cause}
 	}
-	var o observed
-	if d.Ports, o, err = m.describePorts(ctx, request, nb); err != nil {
+	var s state
+	if d.Ports, s, err = m.describePorts(ctx, j); err != nil {
 		return d, err
 	}
 	admits := attached.Admissions()
-	for i, p := range o.ports {
+	for i, p := range s.ports {
 		switch {
 		case p.UDP:
 			d.Ports[i].Clients = "anyone, since its firewall filters only TCP"
@@ -69,57 +70,43 @@ func (m *Manager) Describe(ctx context.Context, request cloud.Request) (*cloud.D
 		}
 	}
 	// What keeps it from being placed is among the plan's problems.
-	if at, err := m.place(ctx, request, asked, o, m.finder(request, asked, record).Claim, &record); err == nil {
-		candidates := m.pool.Candidates(ctx, request, at.Path, asked.Selector)
-		d.LeftOut = maps.Clone(candidates.Excluded)
-		for _, verdict := range backend.Choose(*candidates, nil, cloud.Drain{}, o.backends(), spec.MostPremiumBackends).LeftOut {
-			d.LeftOut[verdict.Node] = verdict.Fault.Cause
-		}
+	if s, err = m.place(ctx, j, s); err == nil && j.Spec.obstacle == nil {
+		d.LeftOut = m.engine.LeftOut(ctx, j, s)
 	}
 	return d, nil
 }
 
-func (m *Manager) findOwn(ctx context.Context, request cloud.Request) (api.Summary, ownership.Record, error) {
-	journal, err := ownership.Open(request.Record, nil)
+func (m describer) describePorts(ctx context.Context, j *job) (described []cloud.Port, s state, err error) {
+	s.Summary = summaryOf(j.Balancer)
+	configs, err := m.client.Ports(ctx, s.ID)
 	if err != nil {
-		return api.Summary{}, ownership.Record{}, fmt.Errorf("the LoadBalancerRecorded condition cannot be read: %w", err)
+		return nil, s, cloudapi.Explain(err, "The ports of %s cannot be read", s.Summary)
 	}
-	finder := m.finder(request, spec.Read(request.Service, m.config.Defaults, journal.Adopted), journal.Record)
-	nb, err := finder.FindOwn(m.client.Token.Pin(ctx), &journal.Record)
-	return nb, journal.Record, err
-}
-
-func (m *Manager) describePorts(ctx context.Context, request cloud.Request, nb api.Summary) (described []cloud.Port, o observed, err error) {
-	configs, err := m.client.Ports(ctx, nb.ID)
-	if err != nil {
-		return nil, o, cloudapi.Explain(err, "The ports of %s cannot be read", nb)
-	}
-	slices.SortStableFunc(configs, func(a, b linodego.NodeBalancerConfig) int { return a.Port - b.Port })
-	nodesAt := m.pool.Namer(request)
-	o.Summary = nb
+	slices.SortFunc(configs, func(a, b linodego.NodeBalancerConfig) int { return comparePorts(portFrom(a), portFrom(b).PortKey) })
+	nodesAt := m.locator.Namer(j.Request)
 	for _, config := range configs {
 		p := portFrom(config)
-		members, err := m.client.Backends(ctx, nb.ID, config.ID)
+		listed, err := m.client.Backends(ctx, s.ID, config.ID)
 		if err != nil {
-			return nil, o, cloudapi.Explain(err, "The backends of %s of %s cannot be read", p.PortKey, nb)
+			return nil, s, cloudapi.Explain(err, "The backends of %s of %s cannot be read", p.PortKey, s.Summary)
 		}
-		shown := cloud.Port{Name: p.String(), Summary: summarise(p.shown), Undrainable: p.UDP, Backends: []cloud.Backend{}}
-		if config.Protocol == linodego.ProtocolHTTPS {
-			shown.Certificate = fmt.Sprintf("certificate for %s, SHA-1 %s", config.SSLCommonName, config.SSLFingerprint)
+		one := cloud.Port{Name: p.String(), Summary: summarise(p.settings), Undrainable: p.UDP, Backends: []cloud.Backend{}}
+		if p.terminatesTLS() {
+			one.Certificate = fmt.Sprintf("certificate for %s, SHA-1 %s", config.SSLCommonName, config.SSLFingerprint)
 		}
-		for _, raw := range members {
-			p.members = append(p.members, memberFrom(raw, p.PortKey))
-			address, _ := netip.ParseAddrPort(raw.Address)
-			for _, node := range nodesAt(ctx, address.Addr(), raw.Label) {
-				shown.Backends = append(shown.Backends, describeBackend(raw, node))
+		for _, raw := range listed {
+			b := backendFrom(raw, p.PortKey)
+			for _, node := range nodesAt(ctx, b.address().Addr(), raw.Label) {
+				one.Backends = append(one.Backends, describeBackend(raw, node))
 			}
+			p.backends = append(p.backends, b)
 		}
-		if len(p.members) > 0 {
-			shown.Summary = strings.Replace(shown.Summary, ",", fmt.Sprintf(" to nodePort %d,", p.members[0].port), 1)
+		if len(p.backends) > 0 {
+			one.Summary = strings.Replace(one.Summary, ",", fmt.Sprintf(" to nodePort %d,", p.backends[0].nodePort), 1)
 		}
-		described, o.ports = append(described, shown), append(o.ports, p)
+		described, s.ports = append(described, one), append(s.ports, p)
 	}
-	return described, o, nil
+	return described, s, nil
 }
 
 func summarise(s spec.Settings) string {
@@ -136,15 +123,8 @@ func summarise(s spec.Settings) string {
 	return fmt.Sprintf("%s, %s check every %d s", text, s.Check, s.CheckInterval)
 }
 
-// describeBackend counts the mode drain as serving, since stickiness still sends it new connections.
 func describeBackend(raw api.Backend, node string) cloud.Backend {
-	b := cloud.Backend{Node: node, Address: raw.Address, Mode: string(raw.Mode)}
-	switch raw.Mode {
-	case linodego.ModeReject:
-		b.State = cloud.Leaving
-	case linodego.ModeBackup:
-		b.State = cloud.Standby
-	}
+	b := cloud.Backend{Node: node, Address: raw.Address, Mode: string(raw.Mode), State: stateOf(raw.Mode)}
 	if status := strings.ToLower(raw.Status); status == "up" || status == "down" {
 		b.Health = status
 	}

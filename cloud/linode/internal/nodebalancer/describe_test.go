@@ -23,7 +23,7 @@ func TestEveryBackendIsKnownForItsNode(t *testing.T) {
 		s.sync()
 		w.nodes, w.excluded = w.pool[:3], map[string]string{"worker-3": "it is labelled"}
 
-		ports, err := w.manager.Ports(t.Context(), s.request())
+		ports, err := w.manager.Describer().Ports(t.Context(), s.request())
 		require.NoError(t, err)
 		require.Len(t, ports, 2)
 		require.True(t, ports[0].Undrainable)

@@ -13,26 +13,27 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/notes"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
 
 const inBranch = "198.51.100.7"
 
-// wish is a Service's ports, and who may reach them.
-type wish struct {
+// exposure is a Service's ports, and who may reach them.
+type exposure struct {
 	ports []int32
 	kind  string
 }
 
-func (a wish) admits(source string, port int) bool {
+func (a exposure) admits(source string, port int) bool {
 	admitted := map[string][]string{
 		"open": {inOffice, inBranch, outside}, "ranges": {inOffice}, "allow": {inBranch}, "deny": {inBranch, outside}, "user's": {inOffice},
 	}[a.kind]
 	return slices.Contains(a.ports, int32(port)) && slices.Contains(admitted, source)
 }
 
-func (s *subject) ask(a wish) *subject {
+func (s *subject) ask(a exposure) *subject {
 	s.ports(a.ports...).set("firewall-acl", "", "firewall-id", "").service.Spec.LoadBalancerSourceRanges = nil
 	switch a.kind {
 	case "ranges":
@@ -61,18 +62,24 @@ func (s *subject) killBefore(n int) (killed bool) {
 		return nil
 	}
 	s.leading, s.beforeSave = die, die
-	if result, err := s.manager.Reconcile(s.Context(), s.request()); die() == nil {
+	result, err := s.manager.Reconcile(s.Context(), s.request())
+	for balancer.KindOf(err) == balancer.Waiting && die() == nil {
+		_, _ = s.store(result, err)
+		time.Sleep(result.RetryAfter)
+		result, err = s.manager.Reconcile(s.Context(), s.request())
+	}
+	if die() == nil {
 		_, err = s.store(result, err)
 		require.NoError(s, err)
 	}
 	s.leading, s.beforeSave = nil, nil
-	time.Sleep(ownership.ListLag)
+	time.Sleep(notes.ListLag)
 	s.restart()
 	return killed
 }
 
 // heir is another Service, with nodePorts of its own.
-func (w *world) heir(a wish, annotations ...string) *subject {
+func (w *world) heir(a exposure, annotations ...string) *subject {
 	s := w.add().ask(a).set(annotations...)
 	for i := range s.service.Spec.Ports {
 		s.service.Spec.Ports[i].NodePort += 1000
@@ -82,20 +89,22 @@ func (w *world) heir(a wish, annotations ...string) *subject {
 
 func TestNoWriteOrCrashExposesAPort(t *testing.T) {
 	t.Parallel()
-	moveTo := func(s *subject, after wish, preserve string) *subject {
+	moveTo := func(s *subject, after exposure, preserve string) *subject {
 		return s.ask(after).set("nodebalancer-id", fmt.Sprint(s.addEmptyBalancer()), "preserve", preserve)
 	}
-	ways := map[string]func(s *subject, after wish) *subject{
-		"an edit":                (*subject).ask,
-		"a move":                 func(s *subject, after wish) *subject { return moveTo(s, after, "false") },
-		"a move that preserves":  func(s *subject, after wish) *subject { return moveTo(s, after, "true") },
-		"a take-over":            func(s *subject, after wish) *subject { return s.heir(after, "take-over-from", string(s.service.UID)) },
-		"an edit with no record": func(s *subject, after wish) *subject { s.record = ""; return s.ask(after) },
-		"a create after deletion": func(s *subject, after wish) *subject {
+	ways := map[string]func(s *subject, after exposure) *subject{
+		"an edit":               (*subject).ask,
+		"a move":                func(s *subject, after exposure) *subject { return moveTo(s, after, "false") },
+		"a move that preserves": func(s *subject, after exposure) *subject { return moveTo(s, after, "true") },
+		"a take-over": func(s *subject, after exposure) *subject {
+			return s.heir(after, "take-over-from", string(s.service.UID))
+		},
+		"an edit with no record": func(s *subject, after exposure) *subject { s.record = ""; return s.ask(after) },
+		"a create after deletion": func(s *subject, after exposure) *subject {
 			s.sim.DeleteNodeBalancer(s.balancer().ID)
 			return s.ask(after)
 		},
-		"an adoption after preserve": func(s *subject, after wish) *subject {
+		"an adoption after preserve": func(s *subject, after exposure) *subject {
 			id := s.balancer().ID
 			s.set("preserve", "true").remove()
 			return s.heir(after, "nodebalancer-id", fmt.Sprint(id))
@@ -105,7 +114,7 @@ func TestNoWriteOrCrashExposesAPort(t *testing.T) {
 	for way, change := range ways {
 		for seed := range len(kinds) * len(kinds) {
 			random := rand.New(rand.NewPCG(uint64(seed), uint64(len(way))))
-			before, after := wish{some[int32](random, 80, 82, 84), kinds[seed/len(kinds)]}, wish{some[int32](random, 80, 82, 84), kinds[seed%len(kinds)]}
+			before, after := exposure{some[int32](random, 80, 82, 84), kinds[seed/len(kinds)]}, exposure{some[int32](random, 80, 82, 84), kinds[seed%len(kinds)]}
 			// A firewall that its Service no longer answers for is a person's, and is never replaced by rules or taken off.
 			if before.kind == "user's" && after.kind != "user's" && (strings.Contains(way, "take-over") || strings.Contains(way, "adoption") || strings.Contains(way, "no record")) ||
 				way == "an edit with no record" && after.kind == "open" {
@@ -147,7 +156,7 @@ func TestNoWriteOrCrashExposesAPort(t *testing.T) {
 }
 
 // assertGuarded checks that whoever reaches a port was let in by a state that has that port.
-func assertGuarded(s *subject, first int, before, after wish, moves bool, when string) {
+func assertGuarded(s *subject, first int, before, after exposure, moves bool, when string) {
 	for _, nb := range s.sim.NodeBalancers() {
 		for _, config := range nb.Configs {
 			for _, source := range []string{inOffice, inBranch, outside} {
@@ -166,7 +175,7 @@ func TestMovedPortServesBeforeTheOldOneGoes(t *testing.T) {
 	for _, kinds := range [][2]string{{"open", "open"}, {"ranges", "ranges"}, {"ranges", "open"}, {"open", "ranges"}, {"allow", "deny"}, {"deny", "allow"}} {
 		t.Run(fmt.Sprint(kinds), func(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
-				s := w.add().ask(wish{[]int32{80}, kinds[0]})
+				s := w.add().ask(exposure{[]int32{80}, kinds[0]})
 				s.sync()
 				w.sim.AfterWrite(func(write linodetest.Request) {
 					nb := s.balancer()
@@ -174,7 +183,7 @@ func TestMovedPortServesBeforeTheOldOneGoes(t *testing.T) {
 						return len(c.Backends) > 0 && (nb.Reachable("TCP", inOffice, c.Port) || nb.Reachable("TCP", inBranch, c.Port))
 					}), "nothing serves after %s", write)
 				})
-				s.ask(wish{[]int32{8080}, kinds[1]}).sync()
+				s.ask(exposure{[]int32{8080}, kinds[1]}).sync()
 				assert.Equal(t, addressesAt(w.nodes, 8080), s.balancer().Port(8080).Addresses())
 				assert.Len(t, s.balancer().Configs, 1)
 			})

@@ -10,46 +10,59 @@ import (
 	"github.com/linode/linodego/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 )
 
 const nameTaken = "NodeBalancerNameTaken"
 
-// chooseName returns the label to change to now, or "". The generated label stays while an unanswered
-// create may land, since it is what prevents a twin, and while a former NodeBalancer may have the name.
-func (m *Manager) chooseName(ctx context.Context, name string, nb api.Summary, since time.Time, r ownership.Record) (string, []cloud.Problem) {
-	if name == "" || name == nb.Label || r.CreatePending() || len(r.Former) > 0 {
-		return "", nil
+// chooseName finds the label to change to now, if any. The generated label stays while an unanswered
+// create may take effect, since it is what prevents a twin, and while a former NodeBalancer may have the name.
+func (d *driver) chooseName(ctx context.Context, j *job) {
+	name := j.Spec.Name
+	if j.Spec.rename = ""; name == "" || name == j.Balancer.Name || j.Record.CreatePending(d.Capabilities()) || len(j.Record.Former) > 0 {
+		return
 	}
 	// Any recent list may say that it is free, since the API checks too. Only a fresh one may say that it is taken.
-	for _, since := range []time.Time{time.Now().Add(-ownership.ListAge), since} {
-		all, _ := m.list.Since(ctx, since)
-		if !slices.ContainsFunc(all, func(other api.Summary) bool { return other.ID != nb.ID && strings.EqualFold(other.Label, name) }) {
-			return name, nil
+	for _, since := range []time.Time{time.Now().Add(-listAge), j.ListedSince} {
+		all, _ := d.list.Since(ctx, since)
+		if !slices.ContainsFunc(all, func(other balancer.Balancer) bool {
+			return other.ID != j.Balancer.ID && strings.EqualFold(other.Name, name)
+		}) {
+			j.Spec.rename = name
+			return
 		}
 	}
-	return "", []cloud.Problem{nameProblem(name)}
+	j.Spec.problems = append(j.Spec.problems, nameProblem(name))
 }
 
 func nameProblem(name string) cloud.Problem {
 	return cloud.Problem{
-		Reason: nameTaken, Cause: fmt.Sprintf("nodebalancer-name is %q, but another NodeBalancer of the account has that label, so this one is not renamed", name),
-		Fix: "choose another name, or rename the other",
+		Reason: nameTaken, Fix: "choose another name, or rename the other",
+		Cause: fmt.Sprintf("nodebalancer-name is %q, but another NodeBalancer of the account has that label, so this one is not renamed", name),
 	}
 }
 
-// rename stores the record first: once the generated label is gone, a repeated create would succeed.
-func (w writer) rename(ctx context.Context, o observed, name string) (observed, error) {
-	if err := w.journal.Save(ctx); err != nil {
-		return o, err
+func (d *driver) renameSteps(j *job, s state) []step {
+	name := j.Spec.rename
+	if name == "" || s.ID == 0 {
+		return nil
 	}
-	renamed, err := w.client.UpdateNodeBalancer(ctx, o.ID, linodego.NodeBalancerUpdateOptions{Label: &name})
-	if err == nil {
-		o.Summary = renamed
-	} else if cloudapi.Blames(err, "label") && cloudapi.Says(err, "unique") {
-		err = nameProblem(name)
-	}
-	return o, err
+	return []step{{
+		Phase: balancer.Cosmetic, Subject: "label",
+		Change: cloud.Change{Action: cloud.Update, Target: s.String(), Details: []string{fmt.Sprintf("label %q -> %q", s.Label, name)}},
+		Do: func(ctx context.Context, s state) (state, error) {
+			// Once the generated label is gone a repeated create would succeed, so the record must have the ID by then.
+			if err := j.Save(ctx); err != nil {
+				return s, err
+			}
+			renamed, err := d.client.UpdateNodeBalancer(ctx, s.ID, linodego.NodeBalancerUpdateOptions{Label: &name})
+			if err == nil {
+				s.Summary = renamed
+			} else if cloudapi.Blames(err, "label") && cloudapi.Says(err, "unique") {
+				err = balancer.Failure{Kind: balancer.Stuck, Problem: nameProblem(name)}
+			}
+			return s, err
+		},
+	}}
 }

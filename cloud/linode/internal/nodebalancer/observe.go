@@ -3,162 +3,202 @@ package nodebalancer
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/linode/linodego/v2"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
-	"github.com/mooring-ccm/mooring/internal/times"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/notes"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 )
 
-// observe returns the NodeBalancer that was found, and reads only what is not remembered of it.
-func (m *Manager) observe(ctx context.Context, o observed, found api.Summary) (observed, error) {
-	if o.ID != found.ID || o.readAt.IsZero() {
-		if o.ID == 0 && found.ID != 0 {
-			// A read that lags would be taken for drift.
-			o.awaitLag(ctx)
-		}
-		o = observed{readAt: time.Now(), writtenAt: o.writtenAt, early: time.Since(m.began()) < readLag, stale: parts{ports: found.ID != 0}}
+func (d *driver) Observe(ctx context.Context, j *job, s state) (_ state, err error) {
+	if !j.Spec.accessResolved && j.Edited {
+		j.Notes.TagsRefused = ""
 	}
-	if o.Summary = found; o.stale.firewall {
-		o.firewall, o.stale.firewall, o.provisional = firewall.State{}, false, o.lagging()
+	nb := summaryOf(j.Balancer)
+	if s.ID != nb.ID {
+		s = state{portsInDoubt: j.Began}
 	}
-	if !o.stale.ports {
-		return o, nil
+	s.Summary, j.Spec.problems, j.Spec.warnings = nb, nil, nil
+	if s, err = d.observePorts(ctx, j, s); err != nil {
+		return s, err
 	}
-	if len(o.ports) == 0 {
-		// Nothing is remembered of a list of ports whose backends could not be read.
-		if err := m.client.AwaitBackends(ctx); err != nil {
-			return o, cloudapi.Explain(err, "The backends of %s cannot be read", o.Summary)
-		}
+	s = d.observeFirewall(ctx, j, s)
+	if j.Spec.Invalid && !j.Running {
+		return s, nil // It gets nothing.
 	}
-	// Without the user there is no witness, which only makes a later proof harder.
-	user, _ := m.client.User(ctx)
-	o.seenBy, o.provisional = user.UID, o.lagging() && len(o.ports) > 0
-	return m.readPorts(ctx, o)
+	if s, err = d.place(ctx, j, s); err != nil || j.Spec.obstacle != nil {
+		return s, err
+	}
+	d.chooseName(ctx, j)
+	d.checkNetwork(j, s.path)
+	return s, nil
 }
 
-func observeFirewall(ctx context.Context, keeper firewall.Keeper, o observed, claim ownership.Claim, r ownership.Record) (observed, error) {
-	if o.stale.firewall {
-		o.firewall, o.stale.firewall, o.provisional = firewall.State{}, false, o.provisional || o.lagging()
+func (d *driver) Inspect(ctx context.Context, b balancer.Balancer) (state, error) {
+	s, err := d.listPorts(ctx, state{Summary: summaryOf(b)})
+	if err == nil {
+		s, err = d.readUnreadBackends(ctx, s)
 	}
-	// Where the record is new to the NodeBalancer, it does not tell whether that has a firewall.
-	unrecorded := !claim.Shows(o.Summary) && (o.Label != claim.Label || r.NodeBalancer != o.ID)
-	state, err := keeper.Observe(ctx, o.firewall, o.ID, unrecorded, r)
-	if state != o.firewall {
-		o.firewallAt = time.Now()
-		o.firewall, o.fresh.firewall = state, o.fresh.firewall || o.firewall == firewall.State{}
+	attached := &notes.VPCAttachments{}
+	if err == nil && s.kinds().InVPC {
+		attached, err = d.placer.Attachments(ctx, s.ID)
 	}
-	return o, err
-}
-
-// readPorts reads the ports afresh, and the backends of those that are not remembered.
-func (m *Manager) readPorts(ctx context.Context, o observed) (observed, error) {
-	configs, err := m.client.Ports(ctx, o.ID)
 	if err != nil {
-		return o, cloudapi.Explain(err, "The ports of %s cannot be read", o.Summary)
+		return s, err
+	}
+	// The region and the subnet matter, since private addresses repeat.
+	s.path = d.placer.Existing(ctx, spec.Spec{Invalid: true}, s.Summary, *attached, s.kinds()).Path
+	return s, nil
+}
+
+// observePorts leaves a doubt that this call has raised to the next, since the write may still be under way.
+func (d *driver) observePorts(ctx context.Context, j *job, s state) (_ state, err error) {
+	if s.ID == 0 {
+		return s, nil
+	}
+	if !s.portsInDoubt.IsZero() && !s.portsInDoubt.After(j.Began) {
+		s.provisional = s.provisional || j.Lagging() && len(s.ports) > 0
+		if s, err = d.listPorts(ctx, s); err != nil {
+			return s, err
+		}
+	}
+	return d.readUnreadBackends(ctx, s)
+}
+
+// listPorts keeps the backends of the ports that are known and not in doubt.
+func (d *driver) listPorts(ctx context.Context, s state) (state, error) {
+	configs, err := d.client.Ports(ctx, s.ID)
+	if err != nil {
+		return s, cloudapi.Explain(err, "The ports of %s cannot be read", s.Summary)
 	}
 	ports := make([]port, len(configs))
 	for i, config := range configs {
 		ports[i] = portFrom(config)
-		if known, exists := o.port(ports[i].PortKey); exists && !known.stale && (known.id == 0 || known.id == config.ID) {
-			ports[i].members = known.members
-		} else if ports[i], err = m.readMembers(ctx, o.Summary, ports[i]); err != nil {
-			return o, err
+		known, exists := s.port(ports[i].PortKey)
+		sameAsKnown := exists && !known.inDoubt && !known.unread && (known.id == 0 || known.id == config.ID)
+		if ports[i].unread = !sameAsKnown; sameAsKnown {
+			ports[i].backends = known.backends
 		}
 	}
-	o.ports, o.settled, o.stale.ports, o.fresh.ports = ports, choice{}, false, true
-	return o, nil
+	s.ports, s.portsInDoubt = sortPorts(ports), time.Time{}
+	s.portsListedAt, s.portsReadAt = time.Now(), time.Now()
+	return s, nil
 }
 
-func (m *Manager) readMembers(ctx context.Context, nb api.Summary, p port) (port, error) {
-	nodes, err := m.client.Backends(ctx, nb.ID, p.id)
-	if err != nil {
-		return p, cloudapi.Explain(err, "The backends of %s of %s cannot be read", p.PortKey, nb)
+// readUnreadBackends keeps what it has read even if it fails, so that a NodeBalancer of many ports gets through a rate limit.
+func (d *driver) readUnreadBackends(ctx context.Context, s state) (_ state, err error) {
+	if !slices.ContainsFunc(s.ports, func(p port) bool { return p.unread }) {
+		return s, nil
 	}
-	p.members = make([]member, len(nodes))
-	for i, node := range nodes {
-		p.members[i] = memberFrom(node, p.PortKey)
+	s.ports = slices.Clone(s.ports)
+	for i, p := range s.ports {
+		if !p.unread {
+			continue
+		}
+		if s.ports[i], err = d.readBackends(ctx, s, p); err != nil {
+			if cloud.AsProblem(err, "").Reason != string(cloudapi.Throttled) {
+				s.portsInDoubt = s.portsListedAt
+			}
+			return s, err
+		}
+		s.portsReadAt = time.Now()
+	}
+	return s, nil
+}
+
+func (d *driver) readBackends(ctx context.Context, s state, p port) (port, error) {
+	listed, err := d.client.Backends(ctx, s.ID, p.id)
+	if err != nil {
+		return p, cloudapi.Explain(err, "The backends of %s of %s cannot be read", p.PortKey, s.Summary)
+	}
+	p.backends, p.unread = make([]portBackend, len(listed)), false
+	for i, raw := range listed {
+		p.backends[i] = backendFrom(raw, p.PortKey)
 	}
 	return p, nil
 }
 
-// refresh reads what the changes must not take from memory: who owns the NodeBalancer, whatever
-// is to be deleted, and IDs that no reply gave. It reports whether the diff must be made again.
-func (m *Manager) refresh(ctx context.Context, finder ownership.Finder, fence *fence, o observed, changes []change, r ownership.Record) (_ observed, replan bool, err error) {
-	if o.ID == 0 {
-		return o, false, nil
+// place finds where the NodeBalancer is, or is to be.
+func (d *driver) place(ctx context.Context, j *job, s state) (_ state, err error) {
+	w, private := &j.Spec, j.Spec.Frontend != spec.Place{}
+	if err := d.readAttachments(ctx, j, s); err != nil {
+		return s, err
 	}
-	if !o.fresh.summary {
-		asOf := cmp.Or(finder.Batch, time.Now())
-		now, err := finder.Read(ctx, o.ID)
-		if err != nil {
-			return o, false, cloudapi.Explain(err, "%s cannot be read", o.Summary)
-		}
-		fence.noteRead(asOf)
-		replan = now.Throttle != o.Throttle || !slices.Equal(now.Tags, o.Tags)
-		o.Summary, o.fresh.summary = now, true
-		if err := finder.Admit(now, r); replan || err != nil {
-			return o, replan, err
-		}
+	attached := *cmp.Or(j.Notes.Attachments, &notes.VPCAttachments{})
+	switch {
+	case s.ID == 0 && private && j.Notes.FrontendIgnored:
+		w.obstacle = new(frontendIgnored(j))
+	case s.ID == 0:
+		w.placement, err = d.placer.New(ctx, w.Spec, j.Request.Nodes)
+	case !private || attached.Frontend.Subnet != 0 || j.Running:
+		w.placement = d.placer.Existing(ctx, w.Spec, s.Summary, attached, s.kinds())
+	case s.Label == j.Name && len(s.ports) == 0:
+		j.Notes.FrontendIgnored, w.obstacle, w.discard = true, new(frontendIgnored(j)), true
+	default:
+		return s, balancer.Refuse("PrivateFrontendUnavailable", "use a NodeBalancer that has one, or remove the frontend annotations",
+			"The Service asks for a private frontend, but %s is public, so it is not used", s.Summary)
 	}
-	if (o.provisional || o.early) && slices.ContainsFunc(changes, func(c change) bool { return c.stage == unguard || c.kind == rebuildPort }) {
-		// The last read may have lacked a port that is open, or a backend whose ID a rebuild must carry.
-		o.writtenAt = times.Latest(o.writtenAt, m.began())
-		o, err = m.observe(ctx, o.forgotten(), o.Summary)
-		return o, true, err
+	if refusal, _ := errors.AsType[balancer.Failure](err); refusal.Kind == balancer.Refused {
+		// It costs no call to notice when this has been fixed.
+		w.obstacle, err = &refusal.Problem, nil
 	}
-	if !o.fresh.firewall && !o.lagging() && slices.ContainsFunc(changes, func(c change) bool { return c.kind == changeFirewall }) {
-		o.firewall, o.fresh.firewall = firewall.State{}, true
-		return o, true, nil
-	}
-	read, replan, err := m.readIDs(ctx, o, changes)
-	if err == nil && replan && o.lagging() && !sameShape(o, read) {
-		// The lists lack what was just written. Going by them could leave a port open, or reload the backends.
-		o.awaitLag(ctx)
-		read, replan, err = m.readIDs(ctx, o, changes)
-	}
-	if err != nil {
-		return o, false, err
-	}
-	return read, replan, nil
+	s.path = w.placement.Path
+	return s, err
 }
 
-func (m *Manager) readIDs(ctx context.Context, o observed, changes []change) (_ observed, read bool, err error) {
-	if slices.ContainsFunc(changes, func(c change) bool {
-		known, exists := o.port(c.port.PortKey)
-		return exists && (known.id == 0 || c.kind == deletePort && !o.fresh.ports)
-	}) {
-		o, err = m.readPorts(ctx, o)
-		return o, true, err
+// readAttachments reads once where a NodeBalancer is in VPCs, if it may be in any.
+func (d *driver) readAttachments(ctx context.Context, j *job, s state) (err error) {
+	if known := j.Notes.Attachments; known != nil && known.Of != s.ID && (known.Of != 0 || j.Record.ID == 0) || s.ID == 0 {
+		j.Notes.Attachments = nil
 	}
-	for _, c := range changes {
-		if known, _ := o.port(c.port.PortKey); c.lacksIDs(known.members) {
-			if known, err = m.readMembers(ctx, o.Summary, known); err != nil {
-				return o, false, err
-			}
-			o, read = o.with(known), true
-		}
+	mayBeInVPC := d.config.VPC.Enabled || j.Spec.Frontend != spec.Place{} || s.kinds().InVPC || s.Connectivity == linodego.NBBackendConnectivityVPC
+	if s.ID == 0 || j.Notes.Attachments != nil || !mayBeInVPC {
+		return nil
 	}
-	return o, read, nil
+	if j.Notes.Attachments, err = d.placer.Attachments(ctx, s.ID); err == nil && j.Record.ID == 0 {
+		j.Notes.Attachments.Of = s.ID
+	}
+	return err
 }
 
-// sameShape reports whether two observations have the same ports, and the same addresses on each.
-func sameShape(a, b observed) bool {
-	addresses := func(p port) []member {
-		return slices.SortedFunc(slices.Values(p.members), func(x, y member) int { return x.address().Compare(y.address()) })
+func frontendIgnored(j *job) cloud.Problem {
+	return cloud.Problem{
+		Reason: "PrivateFrontendUnavailable",
+		Cause:  "The API ignored the private frontend and made a public NodeBalancer, which was deleted before it had any port",
+		Fix: fmt.Sprint("set LINODE_API_VERSION to v4beta, and ask Linode to enable private frontends for the account; then, to try again, ",
+			balancer.ResetFix(j.Request.Service)),
 	}
-	return len(a.ports) == len(b.ports) && !slices.ContainsFunc(a.ports, func(p port) bool {
-		other, exists := b.port(p.PortKey)
-		return !exists || !slices.EqualFunc(addresses(p), addresses(other), func(x, y member) bool { return x.address() == y.address() })
-	})
 }
 
-func (o observed) awaitLag(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(time.Until(o.writtenAt.Add(readLag))):
+// overlappingRanges are the pod ranges of one version of the Nodes that cover Linode's private network.
+type overlappingRanges struct {
+	nodesVersion uint64
+	ranges       []string
+}
+
+// checkNetwork warns of what concerns private IPv4 backends.
+func (d *driver) checkNetwork(j *job, path backend.Path) {
+	if path.Subnet != nil || path.IPv6 {
+		return
+	}
+	request, pods := &j.Request, d.podRanges.Load()
+	if pods == nil || pods.nodesVersion != request.NodesVersion || request.NodesVersion == 0 {
+		pods = &overlappingRanges{request.NodesVersion, backend.OverlappingRanges(request.Nodes)}
+		d.podRanges.Store(pods)
+	}
+	j.Spec.warnings = append(j.Spec.warnings, backend.Overlaps(d.config.PodRanges, request.ServiceRanges, pods.ranges, request.Service.Spec.ClusterIPs)...)
+	if j.Spec.Backend != (spec.Place{}) && !d.config.VPC.Enabled {
+		j.Spec.warnings = append(j.Spec.warnings, cloud.Problem{
+			Reason: "AnnotationIgnored", Cause: "The backend VPC annotations have no effect, since VPC backends are off",
+			Fix: "set --vpc-names, and do not set --disable-nodebalancer-vpc-backends",
+		})
 	}
 }

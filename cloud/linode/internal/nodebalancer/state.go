@@ -1,6 +1,7 @@
 package nodebalancer
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
@@ -17,51 +19,48 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 )
 
-// readLag is for how long after a write a read may not show it.
-const readLag = 5 * time.Second
-
-// observed is a NodeBalancer as it was last read or written. Its ID is 0 while there is none.
-// Copies share their lists, which are therefore replaced and never edited.
-type observed struct {
+// state is a NodeBalancer as it was last read or written. Its ID is 0 while there is none.
+type state struct {
 	api.Summary
-	ports    []port
+	path backend.Path
+
+	// ports are sorted. PortsListedAt is when their list was last read, and portsReadAt when that or any backends were.
+	ports                      []port
+	portsListedAt, portsReadAt time.Time
+	// portsInDoubt is when a write left it unsure which ports there are, until they have been listed again.
+	portsInDoubt time.Time
+
 	firewall firewall.State
-	// firewallAt is when that was last read or written, and firewallListedAt when the last list was read that it was compared with.
+	// firewallAt is when that was last read whole or written, and firewallListedAt when the last list was read that it was compared with.
 	firewallAt, firewallListedAt time.Time
-	// seenBy is the UID of the user that read or created it, if known.
-	seenBy string
-	// readAt is when it was last read whole. Provisional is set if a read came so soon after a write that it may lack it.
-	readAt, writtenAt time.Time
-	provisional       bool
-	// early is set while it rests on a read so soon after this process began to serve that it may lack the last leader's write.
-	early bool
-	// stale is what must be read again, and fresh is what this sync has read.
-	stale, fresh parts
-	// settled is the choice of backends that every port was last found to match.
-	settled choice
+	// firewallInDoubt is set if it is to be read again.
+	firewallInDoubt bool
+
+	// provisional is set if a part was read again so soon after a write that it may lack it.
+	provisional bool
 }
 
-type parts struct{ summary, ports, firewall bool }
-
-// port is an observed port. Its ID, and a member's, are 0 after a write whose reply does not give them.
+// port is one of its ports, which the API calls a config. Its ID, and a backend's, are 0 after a write whose reply does not give them.
 type port struct {
-	spec.PortKey
+	balancer.PortKey
 	id int
-	// shown holds even the settings that have no effect.
-	shown       spec.Settings
+	// settings holds even those that have no effect.
+	settings    spec.Settings
 	cipher      linodego.ConfigCipher
 	fingerprint string
-	members     []member
+	backends    []portBackend
 	checks      linodego.NodeBalancerNodeStatus
-	// stale is set when a write to its backends may or may not have been made.
-	stale bool
+	// unread is set until its backends have been read, and inDoubt when a write to them may or may not have been made.
+	unread, inDoubt bool
+	// recalled is set if it comes from the record, which has no fingerprint.
+	recalled bool
 }
 
-// member is one backend of one port. A cluster can have a million, so what they have in common is stored once.
-type member struct {
-	id     int
-	target unique.Handle[target]
-	port   uint16
+// portBackend is one backend of one port. A cluster can have a million, so what they have in common is stored once.
+type portBackend struct {
+	id       int
+	target   unique.Handle[target]
+	nodePort uint16
 }
 
 type target struct {
@@ -72,15 +71,46 @@ type target struct {
 	inVPC  bool
 }
 
-const memberWeight = 100
+const backendWeight = 100
 
-func (m member) address() netip.AddrPort { return netip.AddrPortFrom(m.target.Value().addr, m.port) }
+func (b portBackend) address() netip.AddrPort {
+	return netip.AddrPortFrom(b.target.Value().addr, b.nodePort)
+}
+
+func (b portBackend) forEngine() balancer.Backend {
+	t := b.target.Value()
+	return balancer.Backend{ID: int64(b.id), Label: t.label, Addr: t.addr, NodePort: b.nodePort, State: stateOf(t.mode)}
+}
+
+// stateOf counts the mode drain as serving, since stickiness still sends it new connections.
+func stateOf(mode linodego.NodeMode) cloud.BackendState {
+	switch mode {
+	case linodego.ModeReject:
+		return cloud.Leaving
+	case linodego.ModeBackup:
+		return cloud.Standby
+	}
+	return cloud.Serving
+}
+
+func modeOf(state cloud.BackendState, on balancer.PortKey) linodego.NodeMode {
+	switch {
+	case on.UDP:
+		return ""
+	case state == cloud.Leaving:
+		return linodego.ModeReject
+	case state == cloud.Standby:
+		return linodego.ModeBackup
+	}
+	return linodego.ModeAccept
+}
 
 func portFrom(raw linodego.NodeBalancerConfig) port {
 	return port{
-		PortKey: spec.PortKey{Number: raw.Port, UDP: raw.Protocol == linodego.ProtocolUDP}, id: raw.ID, cipher: raw.CipherSuite, fingerprint: raw.SSLFingerprint,
+		PortKey: balancer.PortKey{Number: raw.Port, UDP: raw.Protocol == linodego.ProtocolUDP},
+		id:      raw.ID, cipher: raw.CipherSuite, fingerprint: raw.SSLFingerprint,
 		checks: ptr.Deref(raw.NodesStatus, linodego.NodeBalancerNodeStatus{}),
-		shown: spec.Settings{
+		settings: spec.Settings{
 			Protocol: raw.Protocol, ProxyProtocol: raw.ProxyProtocol, Algorithm: raw.Algorithm, Stickiness: raw.Stickiness,
 			Check: raw.Check, CheckPath: raw.CheckPath, CheckBody: raw.CheckBody, CheckInterval: raw.CheckInterval,
 			CheckTimeout: raw.CheckTimeout, CheckAttempts: raw.CheckAttempts, CheckPassive: raw.CheckPassive, UDPCheckPort: raw.UDPCheckPort,
@@ -88,71 +118,78 @@ func portFrom(raw linodego.NodeBalancerConfig) port {
 	}
 }
 
-func memberFrom(raw api.Backend, of spec.PortKey) member {
+func backendFrom(raw api.Backend, of balancer.PortKey) portBackend {
 	if of.UDP {
 		raw.Mode = ""
 	}
 	address, _ := netip.ParseAddrPort(raw.Address)
-	return member{raw.ID, unique.Make(target{raw.Label, address.Addr(), raw.Mode, raw.Weight, raw.VPCConfigID != 0}), address.Port()}
+	return portBackend{raw.ID, unique.Make(target{raw.Label, address.Addr(), raw.Mode, raw.Weight, raw.VPCConfigID != 0}), address.Port()}
 }
 
-// lagging reports whether a read may still lack the last write.
-func (o observed) lagging() bool { return time.Since(o.writtenAt) < readLag }
-
-// forgotten keeps only what no read can tell.
-func (o observed) forgotten() observed { return observed{writtenAt: o.writtenAt} }
-
-// doubted has the ports, their backends and the firewall read again.
-func (o observed) doubted() observed {
-	o.ports, o.stale = slices.Clone(o.ports), parts{ports: true, firewall: true}
-	for i := range o.ports {
-		o.ports[i].stale = true
+func comparePorts(p port, key balancer.PortKey) int {
+	switch {
+	case p.Number != key.Number || p.UDP == key.UDP:
+		return cmp.Compare(p.Number, key.Number)
+	case p.UDP:
+		return 1
 	}
-	return o
+	return -1
 }
 
-func (o observed) port(key spec.PortKey) (port, bool) {
-	if i := slices.IndexFunc(o.ports, func(p port) bool { return p.PortKey == key }); i >= 0 {
-		return o.ports[i], true
+func sortPorts(ports []port) []port {
+	slices.SortFunc(ports, func(a, b port) int { return comparePorts(a, b.PortKey) })
+	return ports
+}
+
+func (s state) port(key balancer.PortKey) (port, bool) {
+	if i, exists := slices.BinarySearchFunc(s.ports, key, comparePorts); exists {
+		return s.ports[i], true
 	}
 	return port{PortKey: key}, false
 }
 
-func (o observed) without(key spec.PortKey) observed {
-	o.ports, o.settled = slices.DeleteFunc(slices.Clone(o.ports), func(p port) bool { return p.PortKey == key }), choice{}
-	return o
+func (s state) without(key balancer.PortKey) state {
+	s.ports = slices.DeleteFunc(slices.Clone(s.ports), func(p port) bool { return p.PortKey == key })
+	return s
 }
 
-func (o observed) with(p port) observed {
-	o = o.without(p.PortKey)
-	o.ports = append(o.ports, p)
-	return o
+func (s state) with(p port) state {
+	i, exists := slices.BinarySearchFunc(s.ports, p.PortKey, comparePorts)
+	if exists {
+		s.ports = slices.Clone(s.ports)
+		s.ports[i] = p
+	} else {
+		s.ports = slices.Concat(s.ports[:i], []port{p}, s.ports[i:])
+	}
+	return s
 }
 
 // kinds goes by each port's ends, which is enough: the API takes backends of one kind.
-func (o observed) kinds() (kinds placement.Kinds) {
-	for _, p := range o.ports {
-		for _, m := range slices.Concat(p.members[:min(1, len(p.members))], p.members[max(0, len(p.members)-1):]) {
-			t := m.target.Value()
+func (s state) kinds() (kinds placement.Kinds) {
+	for _, p := range s.ports {
+		if len(p.backends) == 0 {
+			continue
+		}
+		for _, t := range [...]target{p.backends[0].target.Value(), p.backends[len(p.backends)-1].target.Value()} {
 			kinds = placement.Kinds{IPv4: kinds.IPv4 || t.addr.Is4(), IPv6: kinds.IPv6 || t.addr.Is6(), InVPC: kinds.InVPC || t.inVPC}
 		}
 	}
 	return kinds
 }
 
-// backends lists the addresses in use on any port. One is Leaving if any port keeps new connections from it.
-func (o observed) backends() (backends []backend.Backend) {
-	index := map[netip.Addr]int{}
-	for _, p := range o.ports {
-		for _, m := range p.members {
-			t := m.target.Value()
-			if _, seen := index[t.addr]; !seen {
-				index[t.addr], backends = len(backends), append(backends, backend.Backend{Label: t.label, Addr: t.addr})
-			}
-			if t.mode == linodego.ModeReject {
-				backends[index[t.addr]].State = cloud.Leaving
-			}
+func (*driver) Ports(s state) []balancer.OpenPort {
+	open := make([]balancer.OpenPort, len(s.ports))
+	for i := range s.ports {
+		p := &s.ports[i]
+		open[i] = balancer.OpenPort{PortKey: p.PortKey, ID: int64(p.id), Checked: p.settings.Check != linodego.CheckNone, Backends: p.eachBackend}
+	}
+	return open
+}
+
+func (p *port) eachBackend(yield func(balancer.Backend) bool) {
+	for _, b := range p.backends {
+		if !yield(b.forEngine()) {
+			return
 		}
 	}
-	return backends
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
 
@@ -18,7 +17,7 @@ func TestWhatAnOlderServicePreservedIsNotAnotherNamespaces(t *testing.T) {
 		s.fromLastRelease()
 		nb := s.balancer()
 		s.remove()
-		w.add("nodebalancer-id", fmt.Sprint(nb.ID)).in("other").sync(ownership.Held)
+		w.add("nodebalancer-id", fmt.Sprint(nb.ID)).in("other").sync(held)
 		w.add("firewall-id", fmt.Sprint(nb.FirewallID)).in("other").sync("FirewallConflict")
 	})
 }
@@ -27,7 +26,7 @@ func TestTenantsOwnNodePortUnlocksNoOtherPort(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		s := w.add("nodebalancer-id", fmt.Sprint(w.addBalancerTo(w.nodes[0].Status.Addresses[0].Address+":6443")))
 		s.service.Spec.Ports[0].NodePort = 6443
-		s.sync(ownership.Held)
+		s.sync(held)
 	})
 }
 
@@ -36,7 +35,7 @@ func TestNamespaceTagByHandIsNeitherConsentNorLeaveToDelete(t *testing.T) {
 		id := w.addBalancerTo(addressesAt(w.pool[4:], 80)[0])
 		w.setTags(id, "mooring-namespace:shop")
 		s := w.add("nodebalancer-id", fmt.Sprint(id))
-		w.consent(id, s.sync(ownership.Held))
+		w.consent(id, s.sync(held))
 		s.sync()
 		s.remove()
 		assert.Len(t, w.sim.NodeBalancers(), 1)

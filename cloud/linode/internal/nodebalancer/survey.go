@@ -4,41 +4,43 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/linode/linodego/v2"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/compat"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 )
 
-// Verdicts checks Nodes as backends of a new Service with no annotations.
-func (m *Manager) Verdicts(ctx context.Context, nodes []*v1.Node) ([]backend.Verdict, backend.Path) {
+// Candidates checks Nodes as backends of a new Service with no annotations.
+func (m *Manager) Candidates(ctx context.Context, nodes []*v1.Node) ([]balancer.Candidate, backend.Path) {
 	at, _ := m.placer.New(ctx, spec.Read(&v1.Service{}, m.config.Defaults, false), nil)
-	return m.pool.Verdicts(ctx, nodes, at.Path), at.Path
+	return m.locator.Candidates(ctx, nodes, at.Path), at.Path
 }
 
 // LeftoverBalancers lists the NodeBalancers with this cluster's tags that none of its Services owns.
 func (m *Manager) LeftoverBalancers(ctx context.Context, cluster cloud.ClusterState) ([]cloud.Leftover, error) {
-	all, err := ownership.Search(ctx, m.client, nil)
+	all, err := m.search(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
 	// Without prices, the leftovers are still worth listing.
 	prices, _ := m.client.NodeBalancerPrices(ctx)
 	var leftovers []cloud.Leftover
-	for _, nb := range all {
-		if nb.LKECluster != nil || !m.looksOurs(nb.Label, nb.Tags) || slices.ContainsFunc(cluster.Services, func(service *v1.Service) bool { return m.uses(service, nb) }) {
+	for _, b := range all {
+		if b.ManagedBy != "" || !b.OfCluster || slices.ContainsFunc(cluster.Services, func(service *v1.Service) bool { return m.uses(service, b) }) {
 			continue
 		}
-		leads, err := m.whereLeads(ctx, nb, cluster.Nodes)
+		leads, err := m.whereLeads(ctx, b, cluster.Nodes)
 		if err != nil {
 			return nil, err
 		}
@@ -46,25 +48,56 @@ func (m *Manager) LeftoverBalancers(ctx context.Context, cluster cloud.ClusterSt
 		if leads == toOtherLinodes && len(cluster.Nodes) > 0 {
 			continue
 		}
-		note := nb.IPv4 + ", " + string(leads)
-		if owner := describeOwner(nb); owner != "" {
+		note := summaryOf(b).IPv4 + ", " + string(leads)
+		if owner := describeOwner(b.Marks); owner != "" {
 			note += ", last owned by " + owner
 		}
-		leftovers = append(leftovers, cloud.Leftover{Name: nb.String(), Label: nb.Label, MonthlyCost: monthlyCost(prices, nb), Note: note})
+		leftovers = append(leftovers, cloud.Leftover{Name: b.Title, Label: b.Name, MonthlyCost: monthlyCost(prices, summaryOf(b)), Note: note})
 	}
 	return leftovers, nil
 }
 
+// destination says where a NodeBalancer sends traffic.
+type destination string
+
+const (
+	toNodes        destination = "its backends are this cluster's Nodes"
+	toOtherLinodes destination = "its backends are live Linodes, so a cluster may still use it"
+	toNothing      destination = "no backend is a live Linode"
+	toUnknown      destination = "its backends could not be checked"
+)
+
+func (m *Manager) whereLeads(ctx context.Context, b balancer.Balancer, nodes []*v1.Node) (destination, error) {
+	s, err := m.Inspect(ctx, b)
+	var addresses []netip.Addr
+	for _, p := range s.ports {
+		for _, backend := range p.backends {
+			addresses = append(addresses, backend.address().Addr())
+		}
+	}
+	isBackend := func(node balancer.Candidate) bool {
+		return slices.ContainsFunc(append(node.Reported, node.Addr), func(addr netip.Addr) bool { return slices.Contains(addresses, addr) })
+	}
+	switch {
+	case err != nil || len(addresses) == 0:
+		return toNothing, err
+	case slices.ContainsFunc(m.Locate(ctx, s, nodes), isBackend):
+		return toNodes, nil
+	}
+	return map[cloud.Existence]destination{cloud.Present: toOtherLinodes, cloud.Gone: toNothing, cloud.Unknown: toUnknown}[m.linodesAt(ctx, s, addresses)], nil
+}
+
 // Owners tells an administrator whose each NodeBalancer is that a Service names or shows, and does not own.
 func (m *Manager) Owners(ctx context.Context, services []*v1.Service) (notes []cloud.Problem, err error) {
-	all, err := m.list.Get(ctx, ownership.ListAge)
+	all, err := m.list.Get(ctx, listAge)
 	for _, service := range services {
-		named := spec.Read(service, m.config.Defaults, false).NodeBalancerID
-		for _, nb := range all {
-			if claim := (ownership.Claim{Service: service}); (nb.ID == named || claim.Shows(nb)) && len(ownership.Owners(nb.Tags)) > 0 && !claim.Owns(nb) {
+		named := balancer.ID(spec.Read(service, m.config.Defaults, false).NodeBalancerID)
+		for _, b := range all {
+			if (b.ID == named || b.ShownBy(service)) && len(b.Marks.Owners) > 0 && !b.Marks.OwnedBy(service.UID) {
 				notes = append(notes, cloud.Problem{
-					Reason: "NodeBalancerOwner", Cause: fmt.Sprintf("Service %s/%s wants %s, which is owned by %s", service.Namespace, service.Name, nb, describeOwner(nb)),
-					Fix: fmt.Sprintf("if it is to move there, annotate that Service with %stake-over-from=%s", spec.Prefix, ownership.Owners(nb.Tags)[0]),
+					Reason: "NodeBalancerOwner",
+					Cause:  fmt.Sprintf("Service %s/%s wants %s, which is owned by %s", service.Namespace, service.Name, b, describeOwner(b.Marks)),
+					Fix:    fmt.Sprintf("if it is to move there, annotate that Service with %stake-over-from=%s", spec.Prefix, b.Marks.Owners[0]),
 				})
 			}
 		}
@@ -73,12 +106,11 @@ func (m *Manager) Owners(ctx context.Context, services []*v1.Service) (notes []c
 }
 
 // describeOwner shows the owner's UID, and so is for administrators alone.
-func describeOwner(nb api.Summary) string {
-	name := ownership.Name(nb.Tags)
-	if owners := ownership.Owners(nb.Tags); len(owners) > 0 {
-		return fmt.Sprintf("%s with the UID %s", cmp.Or(name, "a Service"), owners[0])
+func describeOwner(marks balancer.Marks) string {
+	if len(marks.Owners) > 0 {
+		return fmt.Sprintf("%s with the UID %s", cmp.Or(marks.LastOwner(), "a Service"), marks.Owners[0])
 	}
-	return name
+	return marks.LastOwner()
 }
 
 // LeftoverFirewalls lists the managed firewalls that no Service owns, and that guard nothing or only leftovers.
@@ -93,7 +125,7 @@ func (m *Manager) LeftoverFirewalls(ctx context.Context, cluster cloud.ClusterSt
 	}
 	var leftovers []cloud.Leftover
 	for _, raw := range slices.DeleteFunc(all, firewall.IsDeleted) {
-		generated := len(ownership.Owners(raw.Tags)) > 0 || firewall.LooksGenerated(raw.Label, raw.Rules)
+		generated := len(ownership.Owners(raw.Tags)) > 0 || compat.IsGeneratedFirewall(raw.Label, raw.Rules)
 		held := named[raw.ID] || slices.ContainsFunc(cluster.Services, func(service *v1.Service) bool { return ownership.Owns(service.UID, raw.Tags) })
 		if !generated || held || !m.looksOurs(raw.Label, raw.Tags) {
 			continue
@@ -116,16 +148,11 @@ func (m *Manager) LeftoverFirewalls(ctx context.Context, cluster cloud.ClusterSt
 	return leftovers, nil
 }
 
-// looksOurs goes by the cluster's name and --nodebalancer-tags, which is enough to report on and not to delete by.
-func (m *Manager) looksOurs(label string, tags []string) bool {
-	return (len(ownership.Owners(tags)) > 0 || ownership.Name(tags) != "" || strings.HasPrefix(label, m.config.Prefix+"-")) &&
-		!slices.ContainsFunc(m.config.Defaults.Tags, func(tag string) bool { return !ownership.HasTag(tags, tag) })
-}
-
-func (m *Manager) uses(service *v1.Service, nb api.Summary) bool {
-	claim := ownership.Claim{Service: service}
-	return claim.Owns(nb) || claim.Shows(nb) ||
-		service.Annotations[spec.Prefix+"nodebalancer-id"] != "" && spec.Read(service, m.config.Defaults, false).NodeBalancerID == nb.ID
+func (m *Manager) uses(service *v1.Service, b balancer.Balancer) bool {
+	if b.Marks.OwnedBy(service.UID) || b.ShownBy(service) {
+		return true
+	}
+	return service.Annotations[spec.Prefix+"nodebalancer-id"] != "" && spec.Read(service, m.config.Defaults, false).NodeBalancerID == int(b.ID)
 }
 
 func monthlyCost(prices []linodego.NodeBalancerType, nb api.Summary) *float64 {

@@ -57,15 +57,15 @@ func TestAnotherNamespaceNeedsConsentAndLearnsNothing(t *testing.T) {
 				}
 				w.sim.ResetLog()
 				tenant := w.add().in(strings.Repeat("long", 15)).ports(81)
-				byID := tenant.set("nodebalancer-id", fmt.Sprint(id)).sync(ownership.Held)
+				byID := tenant.set("nodebalancer-id", fmt.Sprint(id)).sync(held)
 				assert.NotRegexp(t, uid+"|production", fmt.Sprint(byID))
-				tenant.set("take-over-from", uid).sync(ownership.Held)
-				refusal := tenant.set("nodebalancer-id", "").sync(ownership.Held)
-				tenant.set("tags", ownership.AllowTag(tenant.service.Namespace)).sync(ownership.Held, "InvalidAnnotation")
+				tenant.set("take-over-from", uid).sync(held)
+				refusal := tenant.set("nodebalancer-id", "").sync(held)
+				tenant.set("tags", ownership.AllowTag(tenant.service.Namespace)).sync(held, "InvalidAnnotation")
 				require.Empty(t, w.writes())
 
 				w.consent(id, refusal)
-				w.add("take-over-from", uid).in(strings.Repeat("long", 15) + "er").sync(ownership.Held)
+				w.add("take-over-from", uid).in(strings.Repeat("long", 15) + "er").sync(held)
 				taken := tenant.set("tags", "").sync()
 				assert.Equal(t, id, tenant.balancer().ID)
 				assert.Equal(t, owner.service.UID, taken.TakenFrom)
@@ -95,7 +95,7 @@ func TestTheUIDIsEnoughWhereNothingShowsAnotherNamespace(t *testing.T) {
 				heir := w.add("nodebalancer-id", fmt.Sprint(owner.balancer().ID), "take-over-from", string(owner.service.UID)).in(namespace)
 				heir.sync()
 				assert.Equal(t, addressesAt(w.nodes, 80), owner.balancer().Port(80).Addresses())
-				assert.Equal(t, namespace+"/web", ownership.Name(heir.balancer().Tags))
+				assert.Equal(t, namespace+"/web", ownership.MarksIn(heir.balancer().Tags).LastOwner())
 				heir.remove()
 				assert.Empty(t, w.sim.NodeBalancers())
 			})
@@ -115,13 +115,13 @@ func TestPreservedNodeBalancerStaysItsNamespaces(t *testing.T) {
 		loser.remove()
 		require.Len(t, w.sim.NodeBalancers(), 1, "a Service that lost it does not delete it")
 
-		w.add("nodebalancer-id", fmt.Sprint(id)).in("other").sync(ownership.Held)
+		w.add("nodebalancer-id", fmt.Sprint(id)).in("other").sync(held)
 		w.nodes = w.pool[3:]
 		w.add("nodebalancer-id", fmt.Sprint(id)).sync()
 
 		kept := w.addEmptyBalancer()
 		w.setTags(kept, "mooring-namespace:shop")
-		w.add("nodebalancer-id", fmt.Sprint(kept)).in("other").sync(ownership.Held)
+		w.add("nodebalancer-id", fmt.Sprint(kept)).in("other").sync(held)
 		w.add("nodebalancer-id", fmt.Sprint(kept)).sync()
 	})
 }
@@ -143,9 +143,9 @@ func TestNodeBalancerThatServesSomethingElseNeedsConsentAndIsNeverDeleted(t *tes
 				id := w.addBalancerTo(address(w))
 				w.sim.ResetLog()
 				refused := w.add("nodebalancer-id", fmt.Sprint(id))
-				refused.sync(ownership.Held)
+				refused.sync(held)
 				refused.remove()
-				refusal := running.set("nodebalancer-id", fmt.Sprint(id)).sync(ownership.Held)
+				refusal := running.set("nodebalancer-id", fmt.Sprint(id)).sync(held)
 				require.Empty(t, w.writes())
 
 				w.consent(id, refusal)

@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,11 +20,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
@@ -35,13 +36,15 @@ const (
 	allowOffice   = `{"allowList": {"ipv4": ["192.0.2.0/24"]}}`
 	denyOffice    = `{"denyList": {"ipv4": ["192.0.2.0/24"]}}`
 	terminatesTLS = `{"protocol": "https", "tls-secret-name": "tls"}`
+	held          = "NodeBalancerHeld"
 	inOffice      = "192.0.2.7"
 	outside       = "203.0.113.7"
 )
 
 var (
-	anyWrite    = linodetest.Match{Writes: true}
-	serverError = linodetest.APIError(http.StatusInternalServerError, "Internal server error")
+	appliedField = regexp.MustCompile(`,"applied":"[^"]*"`)
+	anyWrite     = linodetest.Match{Writes: true}
+	serverError  = linodetest.APIError(http.StatusInternalServerError, "Internal server error")
 )
 
 // world is a Manager on the simulator, with the part of the service controller played by hand.
@@ -210,14 +213,26 @@ func (s *subject) store(result cloud.Result, err error) (cloud.Result, error) {
 	return result, err
 }
 
-func (s *subject) ensure() (cloud.Result, error) {
-	return s.store(s.manager.Reconcile(s.Context(), s.request()))
+// reconcile comes back when it is told to wait for the API's lists to catch up.
+func (s *subject) reconcile(leaving bool) (cloud.Result, error) {
+	var changes []cloud.Change
+	for {
+		request := s.request()
+		request.Leaving = leaving
+		result, err := s.store(s.manager.Reconcile(s.Context(), request))
+		if changes = append(changes, result.Changes...); balancer.KindOf(err) != balancer.Waiting {
+			result.Changes = changes
+			return result, err
+		}
+		require.True(s, result.Deferred)
+		time.Sleep(result.RetryAfter)
+	}
 }
 
+func (s *subject) ensure() (cloud.Result, error) { return s.reconcile(false) }
+
 func (s *subject) delete() (cloud.Result, error) {
-	request := s.request()
-	request.Leaving = true
-	result, err := s.store(s.manager.Reconcile(s.Context(), request))
+	result, err := s.reconcile(true)
 	if err == nil && len(result.Problems) == 0 {
 		s.service.Status = v1.ServiceStatus{}
 	}
@@ -229,6 +244,7 @@ type reading int
 
 const (
 	fromMemory reading = iota
+	fromRecord
 	readPromptly
 	readIdly
 )
@@ -237,6 +253,8 @@ func (s *subject) dryRun(how reading) cloud.Request {
 	request := s.request()
 	request.DryRun, request.Save = true, nil
 	switch how {
+	case fromRecord:
+		request.ListedSince, request.Priority = time.Now(), cloud.PriorityCheck
 	case readPromptly:
 		request.NotOlderThan, request.Priority = time.Now(), cloud.PriorityCheck
 	case readIdly:
@@ -255,6 +273,10 @@ func (s *subject) health() ([]cloud.PortHealth, error) {
 func (s *subject) plan(how reading) cloud.Result {
 	s.Helper()
 	plan, err := s.manager.Reconcile(s.Context(), s.dryRun(how))
+	if balancer.KindOf(err) == balancer.Waiting {
+		time.Sleep(plan.RetryAfter)
+		return s.plan(how)
+	}
 	require.NoError(s, err)
 	return plan
 }
@@ -266,10 +288,16 @@ func (s *subject) sync(problems ...string) cloud.Result {
 	require.NoError(s, err)
 	require.Equal(s, problems, reasonsOf(result.Problems), "%v", result.Problems)
 	written, manager := s.sim.Count(anyWrite), s.manager
+	const afterRestart = "after a restart"
 	check := func(how string, plan cloud.Result) {
 		s.Helper()
 		require.Empty(s, plan.Changes, how)
-		require.Equal(s, result.Record, plan.Record, how)
+		if how == afterRestart {
+			// A read finds the IDs that no reply to a write gave.
+			require.Equal(s, appliedField.ReplaceAllString(result.Record, ""), appliedField.ReplaceAllString(plan.Record, ""), how)
+		} else {
+			require.Equal(s, result.Record, plan.Record, how)
+		}
 		require.Equal(s, result.Problems, plan.Problems, how)
 		require.Equal(s, result.Warnings, plan.Warnings, how)
 		if plan.Status != nil {
@@ -279,7 +307,11 @@ func (s *subject) sync(problems ...string) cloud.Result {
 	check("from memory", s.plan(fromMemory))
 	time.Sleep(s.sim.Quirks().ListLag)
 	s.restart()
-	check("after a restart", s.plan(readPromptly))
+	check(afterRestart, s.plan(readPromptly))
+	if appliedField.MatchString(result.Record) && !strings.Contains(result.Record, "outcomeUnknown") {
+		s.restart()
+		check("from the record", s.plan(fromRecord))
+	}
 	s.manager = manager
 	require.Equal(s, written, s.sim.Count(anyWrite), "a plan writes nothing")
 	return result
@@ -289,7 +321,7 @@ func (s *subject) remove() {
 	s.Helper()
 	result, err := s.delete()
 	for range 20 {
-		if err != nil && cloud.AsProblem(err, "").Reason == ownership.Unsettled {
+		if err != nil && cloud.AsProblem(err, "").Reason == balancer.UnsettledReason {
 			time.Sleep(result.RetryAfter)
 			result, err = s.delete()
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/notes"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/internal/address"
 )
@@ -98,11 +98,11 @@ func nodeAddresses(nodes []*v1.Node, members []member) []netip.Prefix {
 
 // balancerOf returns the ID of the Service's NodeBalancer, or 0.
 func balancerOf(service cloud.RecordedService) int {
-	journal, err := ownership.Open(service.Record, nil)
+	record, _, err := notes.Read(service.Record)
 	if err != nil {
 		return 0
 	}
-	return journal.NodeBalancer
+	return int(record.ID)
 }
 
 // addIPv6Balancers adds the IPv6 prefix of each of the account's NodeBalancers in the Nodes' regions, as one may

@@ -1,16 +1,16 @@
-// Package ownership decides which NodeBalancer is a Service's, and whether the Service may have it.
+// Package ownership reads and writes the tags and labels that say whose a NodeBalancer or a firewall is.
 package ownership
 
 import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 )
 
 // No Service can ask for a tag that begins as these do.
@@ -22,47 +22,63 @@ const (
 	NodesPrefix = "mooring-nodes:"
 	// PreserveTag marks a NodeBalancer that is never deleted.
 	PreserveTag = "mooring-preserve"
-	// UnmanagedTag marks one that no controller created, and CreatedTag one that a controller did, where its label does not show that.
-	UnmanagedTag, CreatedTag = "mooring-unmanaged", "mooring-created"
+	// unmanagedTag marks one that no controller created, and createdTag one that a controller did, where its label does not show that.
+	unmanagedTag, createdTag = "mooring-unmanaged", "mooring-created"
 )
 
-// nameTag fits a name into a tag. No name holds a dot, so a shortened one is never another's.
+const longestTag = 50
+
 func nameTag(prefix, name string) string {
-	const longest, hashed = 50, 16
-	if len(prefix+name) <= longest {
-		return prefix + name
-	}
-	sum := sha256.Sum256([]byte(name))
-	return (prefix + name)[:longest-hashed-1] + "." + hex.EncodeToString(sum[:hashed/2])
+	return prefix + balancer.Shorten(name, longestTag-len(prefix))
 }
 
 // AllowTag is an administrator's consent that a namespace may take a NodeBalancer.
 func AllowTag(namespace string) string { return nameTag(allowPrefix, namespace) }
 
-func nameTags(service *v1.Service) []string {
-	return []string{nameTag(namespacePrefix, service.Namespace), nameTag(servicePrefix, service.Name)}
-}
-
-func isNameTag(tag string) bool { return Name([]string{tag}) != "" }
-
-// Name returns the namespace/name of the Service that the tags say owns, or last owned, a NodeBalancer, or "".
-func Name(tags []string) string {
-	var namespace, name string
-	for _, tag := range tags {
-		if value, found := strings.CutPrefix(strings.ToLower(tag), namespacePrefix); found {
-			namespace = value
-		} else if value, found := strings.CutPrefix(strings.ToLower(tag), servicePrefix); found {
-			name = value
-		}
-	}
-	if namespace+name == "" {
-		return ""
-	}
-	return namespace + "/" + name
-}
-
 // Tag marks what a Service owns. It survives a rename and a lost status.
 func Tag(uid types.UID) string { return ownerPrefix + string(uid) }
+
+// MarksIn reads a NodeBalancer's tags. Case and spaces around a tag do not matter.
+func MarksIn(tags []string) balancer.Marks {
+	marks := balancer.Marks{Owners: Owners(tags), Preserve: HasTag(tags, PreserveTag)}
+	for _, tag := range tags {
+		tag = strings.ToLower(strings.TrimSpace(tag))
+		if value, found := strings.CutPrefix(tag, namespacePrefix); found {
+			marks.Namespace = value
+		} else if value, found := strings.CutPrefix(tag, servicePrefix); found {
+			marks.Service = value
+		} else if value, found := strings.CutPrefix(tag, allowPrefix); found {
+			marks.Allowed = append(marks.Allowed, value)
+		}
+	}
+	if HasTag(tags, unmanagedTag) {
+		marks.Origin = balancer.OriginUnmanaged
+	} else if HasTag(tags, createdTag) {
+		marks.Origin = balancer.OriginController
+	}
+	return marks
+}
+
+// WithMarks returns the tags with these marks in place of the ones that they hold. An administrator's stay.
+func WithMarks(tags []string, marks balancer.Marks) []string {
+	tags = slices.DeleteFunc(WithoutOwners(tags), func(tag string) bool { return MarksIn([]string{tag}).LastOwner() != "" })
+	for _, owner := range marks.Owners {
+		tags = append(tags, Tag(owner))
+	}
+	if marks.LastOwner() != "" {
+		tags = append(tags, nameTag(namespacePrefix, marks.Namespace), nameTag(servicePrefix, marks.Service))
+	}
+	switch marks.Origin {
+	case balancer.OriginUnmanaged:
+		tags = withTag(tags, unmanagedTag)
+	case balancer.OriginController:
+		tags = withTag(tags, createdTag)
+	}
+	if marks.Preserve {
+		tags = withTag(tags, PreserveTag)
+	}
+	return tags
+}
 
 // Owners returns the UIDs of the Services that these tags name.
 func Owners(tags []string) (uids []types.UID) {
@@ -86,15 +102,12 @@ func WithoutOwners(tags []string) []string {
 func MergeTags(observed, askedBefore, asked []string, owner types.UID) []string {
 	tags := slices.DeleteFunc(WithoutOwners(observed), func(tag string) bool { return HasTag(askedBefore, tag) && !HasTag(asked, tag) })
 	for _, tag := range append(WithoutOwners(asked), Tag(owner)) {
-		if !HasTag(tags, tag) {
-			tags = append(tags, tag)
-		}
+		tags = withTag(tags, tag)
 	}
 	return tags
 }
 
-// WithTag adds a tag that is missing.
-func WithTag(tags []string, tag string) []string {
+func withTag(tags []string, tag string) []string {
 	if HasTag(tags, tag) {
 		return tags
 	}
@@ -106,18 +119,16 @@ func HasTag(tags []string, tag string) bool {
 	return slices.ContainsFunc(tags, func(other string) bool { return strings.EqualFold(strings.TrimSpace(other), strings.TrimSpace(tag)) })
 }
 
+// Label is the same for every attempt, and labels are unique, so a repeated create makes no second NodeBalancer.
+func Label(prefix string, uid types.UID) string {
+	sum := sha256.Sum256([]byte(uid))
+	return prefix + "-" + hex.EncodeToString(sum[:6])
+}
+
 // LabelBeside is the label for a Service whose usual one is in use for another NodeBalancer, if that ID is not 0.
 func LabelBeside(prefix string, uid types.UID, other int) string {
 	if other != 0 {
 		uid = types.UID(fmt.Sprint(uid, "/", other))
 	}
 	return Label(prefix, uid)
-}
-
-var generatedLabel = regexp.MustCompile(`^(.+)-[0-9a-f]{12}$`)
-
-// Label is the same for every attempt, and labels are unique, so a repeated create makes no second NodeBalancer.
-func Label(prefix string, uid types.UID) string {
-	sum := sha256.Sum256([]byte(uid))
-	return prefix + "-" + hex.EncodeToString(sum[:6])
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/notes"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 	"github.com/mooring-ccm/mooring/internal/address"
@@ -23,18 +23,18 @@ import (
 type Kinds struct{ IPv4, IPv6, InVPC bool }
 
 // Attachments reads where a NodeBalancer is in VPCs.
-func (p Placer) Attachments(ctx context.Context, id int) (*ownership.VPCAttachments, error) {
+func (p Placer) Attachments(ctx context.Context, id int) (*notes.VPCAttachments, error) {
 	rows, err := p.Client.VPCLinks(ctx, id)
 	if err != nil {
 		return nil, cloudapi.Explain(err, "The VPC settings of NodeBalancer %d cannot be read", id)
 	}
-	found := &ownership.VPCAttachments{}
+	found := &notes.VPCAttachments{}
 	for _, row := range rows {
 		side := &found.Backend
 		if row.Purpose == "frontend" {
 			side = &found.Frontend
 		}
-		*side = ownership.VPCAttachment{Subnet: row.SubnetID, IPv4: row.IPv4Range, IPv6: row.IPv6Range}
+		*side = notes.VPCAttachment{Subnet: row.SubnetID, IPv4: row.IPv4Range, IPv6: row.IPv6Range}
 	}
 	return found, nil
 }
@@ -69,7 +69,7 @@ func takesIPv6(nb api.Summary, kinds Kinds, inVPC, asked bool) bool {
 }
 
 // Existing follows a NodeBalancer as it is, and warns where the Service asks for something else. That never leads to a replacement.
-func (p Placer) Existing(ctx context.Context, asked spec.Spec, nb api.Summary, attached ownership.VPCAttachments, kinds Kinds) Placement {
+func (p Placer) Existing(ctx context.Context, asked spec.Spec, nb api.Summary, attached notes.VPCAttachments, kinds Kinds) Placement {
 	if asked.Unreadable(spec.BackendPath) {
 		asked.IPv6Backends = kinds.IPv6
 	}
@@ -89,8 +89,8 @@ func (p Placer) Existing(ctx context.Context, asked spec.Spec, nb api.Summary, a
 			Fix:    "undo the change, or get a new NodeBalancer: create a new Service and move the traffic to it",
 		})
 	}
-	compare := func(what, outside string, actual ownership.VPCAttachment, side Side, err error) {
-		wish := ownership.VPCAttachment{Subnet: side.SubnetID, IPv4: side.IPv4Range, IPv6: side.IPv6Range}
+	compare := func(what, outside string, actual notes.VPCAttachment, side Side, err error) {
+		wish := notes.VPCAttachment{Subnet: side.SubnetID, IPv4: side.IPv4Range, IPv6: side.IPv6Range}
 		if side.IPv4RangeAutoAssign {
 			wish.IPv4 = ""
 		}
@@ -130,7 +130,7 @@ func takenFrom(actual, asked string) bool {
 	return asked == "" || address.Within(part, whole)
 }
 
-func describe(a ownership.VPCAttachment, outside string) string {
+func describe(a notes.VPCAttachment, outside string) string {
 	if a.Subnet == 0 {
 		return outside
 	}

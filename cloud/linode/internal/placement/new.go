@@ -12,10 +12,10 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 	"github.com/mooring-ccm/mooring/internal/address"
@@ -114,12 +114,12 @@ func (p Placer) New(ctx context.Context, asked spec.Spec, nodes []*v1.Node) (at 
 	}
 	switch premium, ipv6 := at.Type != linodego.NBTypeCommon, asked.Frontend.IPv6Range; {
 	case at.Frontend.SubnetID != 0 && !premium:
-		return at, ownership.Refuse("NodeBalancerTypeUnfit", "set the nodebalancer-type annotation to premium", "A private frontend needs a premium NodeBalancer, so none is created")
+		return at, balancer.Refuse("NodeBalancerTypeUnfit", "set the nodebalancer-type annotation to premium", "A private frontend needs a premium NodeBalancer, so none is created")
 	case premium && at.Path.Subnet == nil && !at.Path.IPv6:
-		return at, ownership.Refuse("NodeBalancerTypeUnfit", "use the type common, or VPC backends (--vpc-names), or IPv6 backends",
+		return at, balancer.Refuse("NodeBalancerTypeUnfit", "use the type common, or VPC backends (--vpc-names), or IPv6 backends",
 			"A %s NodeBalancer cannot reach private IPv4 backends, so none is created", at.Type)
 	case ipv6.IsValid() && !slices.ContainsFunc(at.Frontend.Subnet.IPv6, func(whole netip.Prefix) bool { return address.Within(ipv6, whole) }):
-		return at, ownership.Refuse("VPCRangeUnfit", "choose a part of the subnet's IPv6 range, or drop frontend-ipv6-range",
+		return at, balancer.Refuse("VPCRangeUnfit", "choose a part of the subnet's IPv6 range, or drop frontend-ipv6-range",
 			"The range %s cannot be used in %s: it lies outside its IPv6 ranges %v", ipv6, at.Frontend.Subnet, at.Frontend.Subnet.IPv6)
 	}
 	if err := p.checkRange(ctx, at.Backend, nodes, nil, netip.Prefix.Overlaps); err != nil {
@@ -137,7 +137,7 @@ func (p Placer) New(ctx context.Context, asked spec.Spec, nodes []*v1.Node) (at 
 func (p Placer) checkRange(ctx context.Context, side Side, nodes []*v1.Node, used []cloud.Taken, clash func(asked, used netip.Prefix) bool) error {
 	asked, _ := netip.ParsePrefix(side.IPv4Range)
 	unfit := func(why string) error {
-		return ownership.Refuse("VPCRangeUnfit", "choose a free range of that subnet, outside the pod ranges",
+		return balancer.Refuse("VPCRangeUnfit", "choose a free range of that subnet, outside the pod ranges",
 			"The range %s cannot be used in %s (%s): %s", asked, side.Subnet, side.Subnet.Range, why)
 	}
 	if asked.IsValid() && !address.Within(asked, side.Subnet.Range) {

@@ -122,21 +122,33 @@ func (s Spec) KeepingAccess(firewallID int, acl *firewall.ACL) Spec {
 	if firewallID == 0 && acl == nil {
 		s.unreadable |= Access
 	}
-	s.warn("DefaultAccessKept", "give the Service loadBalancerSourceRanges of its own; 0.0.0.0/0 opens it to everyone",
-		"The Service keeps its firewall, though neither it nor --service-default asks for one any more")
 	return s
 }
 
-// UnfilteredUDP returns the UDP ports that a restricted Service cannot have, and the problem that says so.
-func (s Spec) UnfilteredUDP() (ports []access.Port, problems []cloud.Problem) {
+// AccessWarnings says so if the Service goes on under a withdrawn default.
+func (s Spec) AccessWarnings() []cloud.Problem {
+	if s.AccessFrom != AccessKept {
+		return nil
+	}
+	return []cloud.Problem{{
+		Reason: "DefaultAccessKept", Cause: "The Service keeps its firewall, though neither it nor --service-default asks for one any more",
+		Fix: "give the Service loadBalancerSourceRanges of its own; 0.0.0.0/0 opens it to everyone",
+	}}
+}
+
+// UDPUnfiltered is why a restricted Service cannot have a UDP port.
+const UDPUnfiltered = "a NodeBalancer's firewall filters only TCP"
+
+// unfilteredUDP names the ports that the engine would not serve, were the Service restricted.
+func (s Spec) unfilteredUDP() []cloud.Problem {
+	var ports []access.Port
 	for _, port := range s.Ports {
 		if port.UDP && !s.Public[access.Port(port.PortKey)] {
 			ports = append(ports, access.Port(port.PortKey))
 		}
 	}
 	if len(ports) == 0 {
-		return nil, nil
+		return nil
 	}
-	const why = "the Service admits only some clients, and a NodeBalancer's firewall filters only TCP"
-	return ports, []cloud.Problem{s.Public.NotServedProblem(ports, why, "")}
+	return []cloud.Problem{s.Public.NotServedProblem(ports, "the Service admits only some clients, and "+UDPUnfiltered, "")}
 }

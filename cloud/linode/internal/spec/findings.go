@@ -14,8 +14,7 @@ func Findings(service *v1.Service, defaults Defaults) []cloud.Finding {
 	spec := r.read(service, defaults, false)
 	// A firewall that firewall-id names cannot be read here, and is there to keep someone out.
 	if r.unreadable&Access == 0 && (spec.FirewallID != 0 || spec.ACL.Restricts()) {
-		_, unserved := spec.UnfilteredUDP()
-		spec.Problems = append(spec.Problems, unserved...)
+		spec.Problems = append(spec.Problems, spec.unfilteredUDP()...)
 	}
 	return slices.Concat(cloud.Findings(spec.Problems, spec.Warnings), r.unhonoured, r.own.Findings())
 }

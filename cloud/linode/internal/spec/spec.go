@@ -3,7 +3,6 @@ package spec
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/access"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 )
 
@@ -119,18 +119,8 @@ type Place struct {
 	IPv4Range, IPv6Range netip.Prefix
 }
 
-// PortKey identifies a port of a NodeBalancer. UDP may reuse a number.
-type PortKey struct {
-	Number int
-	UDP    bool
-}
-
-func (k PortKey) String() string {
-	if k.UDP {
-		return fmt.Sprintf("port %d/UDP", k.Number)
-	}
-	return fmt.Sprintf("port %d", k.Number)
-}
+// PortKey identifies a port of a NodeBalancer.
+type PortKey = balancer.PortKey
 
 // Port is one port as the Service asks for it.
 type Port struct {
@@ -140,13 +130,9 @@ type Port struct {
 	Settings Settings
 	// Frozen is set where the settings could not be read: an existing port keeps its own, and a new one waits.
 	Frozen bool
-	// Secret names the TLS Secret. Certificate is nil until that has been read and found good.
-	Secret      string
-	Certificate *Certificate
+	// Secret names its TLS Secret.
+	Secret string
 }
-
-// Backend returns where a Node at this address serves the port.
-func (p Port) Backend(addr netip.Addr) netip.AddrPort { return netip.AddrPortFrom(addr, p.NodePort) }
 
 // Settings is a port's configuration, less its certificate and backends. The tags name the fields in messages.
 type Settings struct {

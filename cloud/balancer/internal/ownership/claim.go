@@ -1,0 +1,145 @@
+// Package ownership decides whether a Service may use a load balancer, and whether it may delete one. It makes no call.
+package ownership
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
+)
+
+// Claim is what one Service says about the load balancer that it wants.
+type Claim struct {
+	Service *v1.Service
+	Leaving bool
+	// Publisher is the Request's.
+	Publisher func(address string) *v1.Service
+	Intent    *balancer.Intent
+	Record    *balancer.Record
+	Words     balancer.Words
+}
+
+// New returns a request's claim. Where Services may share an address, another's status says nothing of who owns what.
+func New(request cloud.Request, intent *balancer.Intent, record *balancer.Record, c balancer.Capabilities) Claim {
+	claim := Claim{Service: request.Service, Leaving: request.Leaving, Intent: intent, Record: record, Words: c.Words}
+	if c.AdoptsByAddress {
+		claim.Publisher = request.Publisher
+	}
+	return claim
+}
+
+// Owns reports whether the load balancer has the Service's mark.
+func (c Claim) Owns(b balancer.Balancer) bool { return b.Marks.OwnedBy(c.Service.UID) }
+
+// Publishes reports whether the Service's status shows the load balancer.
+func (c Claim) Publishes(b balancer.Balancer) bool { return b.ShownBy(c.Service) }
+
+// Published returns the first address of a status, or "".
+func Published(status v1.LoadBalancerStatus) string {
+	if len(status.Ingress) == 0 {
+		return ""
+	}
+	return cmp.Or(status.Ingress[0].IP, status.Ingress[0].Hostname)
+}
+
+// OtherOwner returns the UID of another Service that owns the load balancer, or "".
+func (c Claim) OtherOwner(b balancer.Balancer) types.UID {
+	for _, owner := range b.Marks.Owners {
+		if owner != c.Service.UID {
+			return owner
+		}
+	}
+	if c.Owns(b) || c.Publishes(b) && !c.Leaving {
+		return ""
+	}
+	// A Service of this cluster that has not been adopted yet has no mark on it.
+	if other := c.otherPublisher(b); other != nil {
+		return other.UID
+	}
+	return ""
+}
+
+func (c Claim) otherPublisher(b balancer.Balancer) *v1.Service {
+	if c.Publisher == nil {
+		return nil
+	}
+	for _, address := range b.Addresses {
+		if other := c.Publisher(address); other != nil {
+			return other
+		}
+	}
+	return nil
+}
+
+// IsAnothers reports whether another Service owns the load balancer, or has released it.
+func (c Claim) IsAnothers(b balancer.Balancer) bool {
+	switch {
+	case c.OtherOwner(b) != "":
+		return true
+	case c.Owns(b), b.Marks.LastOwner() == "":
+		return false
+	}
+	return !balancer.StandsFor(b.Marks.Namespace, c.Service.Namespace) || !balancer.StandsFor(b.Marks.Service, c.Service.Name)
+}
+
+// NeedsNoMark reports whether the load balancer is plainly the Service's even if its marks cannot be written.
+func (c Claim) NeedsNoMark(b balancer.Balancer) bool {
+	return c.OtherOwner(b) == "" && (c.Owns(b) || c.Publishes(b) && c.otherPublisher(b) == nil)
+}
+
+// PendingTakeOver returns the Service to take from. That works once, or two Services that name each other would take turns.
+func (c Claim) PendingTakeOver() types.UID {
+	if from := c.Intent.TakeOverFrom; from != c.Record.TookOverFrom && from != c.Service.UID {
+		return from
+	}
+	return ""
+}
+
+// MayRetire reports whether the load balancer is the Service's to delete or release.
+// It pays no heed to a take-over: a claim that was never made is no ground.
+func (c Claim) MayRetire(b balancer.Balancer) bool {
+	switch {
+	case b.ManagedBy != "", c.IsAnothers(b):
+		return false
+	case c.Owns(b):
+		return true
+	}
+	return !slices.Contains(c.Record.Unclaimed, b.ID)
+}
+
+// Unmanaged reports whether the Service has the load balancer by naming it, and nothing shows that a controller created it.
+func (c Claim) Unmanaged(b balancer.Balancer) bool {
+	switch {
+	case b.Marks.Origin != balancer.OriginUnmarked:
+		return b.Marks.Origin == balancer.OriginUnmanaged
+	case b.ID == 0, b.GeneratedName:
+		return false
+	}
+	return b.ID == c.Intent.Named || c.Intent.TakeOverFrom != "" || slices.Contains(c.Record.Former, b.ID)
+}
+
+// Marks returns those that the load balancer is to have while it is the Service's.
+func (c Claim) Marks(b balancer.Balancer) balancer.Marks {
+	marks := b.Marks
+	marks.Owners, marks.Namespace, marks.Service = []types.UID{c.Service.UID}, c.Service.Namespace, c.Service.Name
+	switch {
+	case c.Unmanaged(b):
+		marks.Origin = balancer.OriginUnmanaged
+	case c.Intent.Renames && (b.ID == 0 || b.GeneratedName):
+		marks.Origin = balancer.OriginController
+	}
+	return marks
+}
+
+// ReleasedMarks returns those that it is left with, which keep it for the Service's namespace.
+func (c Claim) ReleasedMarks(b balancer.Balancer) balancer.Marks {
+	marks := c.Marks(b)
+	if marks.Owners = nil; marks.Origin == balancer.OriginUnmarked && !b.GeneratedName {
+		marks.Origin = balancer.OriginController
+	}
+	return marks
+}

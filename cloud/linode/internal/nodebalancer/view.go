@@ -1,0 +1,70 @@
+package nodebalancer
+
+import (
+	"slices"
+
+	"github.com/linode/linodego/v2"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
+)
+
+func (d *driver) View(j *job, s state) balancer.View {
+	w := &j.Spec
+	view := balancer.View{
+		Balancer: j.Balancer, Status: status(j, s), StatusUnknown: w.Unreadable(spec.Status), Guard: d.guard(j, s),
+		Network: d.locator.Key(s.path), MostBackends: spec.MostPremiumBackends,
+		Obstacle: w.obstacle, Discard: w.discard, MarksRefused: tagsRefused(j),
+		PortsReadAt: s.portsReadAt, Provisional: s.provisional, Drifted: w.drifted,
+		Problems: w.problems, Warnings: slices.Concat(w.AccessWarnings(), w.placement.Warnings, w.warnings),
+	}
+	if known := summaryOf(j.Balancer); s.ID != known.ID || s.Label != known.Label || s.Throttle != known.Throttle || !slices.Equal(s.Tags, known.Tags) {
+		view.Balancer = d.balancerOf(s.Summary)
+	}
+	if s.portsListedAt.After(j.Began) {
+		view.Health = func() []cloud.PortHealth { return health(s.ports, s.kinds(), j.Notes.Attachments) }
+	}
+	if w.placement.Type == linodego.NBTypeCommon {
+		view.MostBackends = spec.MostCommonBackends
+	}
+	return view
+}
+
+func status(j *job, s state) *v1.LoadBalancerStatus {
+	// A private frontend has no host name.
+	if j.Spec.HostnameOnly && s.Hostname != "" {
+		return &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{{Hostname: s.Hostname}}}
+	}
+	var mode *v1.LoadBalancerIPMode
+	if j.Spec.IPMode != "" {
+		mode = new(j.Spec.IPMode)
+	} else if published := j.Request.Service.Status.LoadBalancer.Ingress; len(published) > 0 {
+		mode = published[0].IPMode
+	}
+	status := &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{{Hostname: s.Hostname, IP: s.IPv4, IPMode: mode}}}
+	if j.Spec.IPv6Ingress && s.IPv6 != "" {
+		status.Ingress = append(status.Ingress, v1.LoadBalancerIngress{Hostname: s.Hostname, IP: s.IPv6, IPMode: mode})
+	}
+	return status
+}
+
+// note brings the notes up to date. Guarded says that the firewall is as the Service asks.
+func (d *driver) note(j *job, s state, desired balancer.Desired, guarded bool) {
+	if tags := wantedTags(j, s, desired.Marks); !slices.ContainsFunc(s.Tags, func(tag string) bool { return !ownership.HasTag(tags, tag) }) {
+		// Until every tag that is no longer asked for has gone, the notes must tell it from one that was set by hand.
+		j.Notes.Tags = askedTags(j)
+	}
+	if !j.Spec.Unreadable(spec.Access) {
+		d.keeper(j).Note(s.firewall, j.Notes)
+	}
+	if guarded {
+		noteDefaultAccess(j.Spec.Spec, j.Notes)
+		if j.Notes.OpenFirewall = 0; j.Spec.FirewallID != 0 && admitsEveryone(j, s) {
+			j.Notes.OpenFirewall = j.Spec.FirewallID
+		}
+	}
+	noteCertificates(j, s, desired.Ports)
+}
