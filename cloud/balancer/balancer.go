@@ -23,6 +23,8 @@ type Balancer struct {
 	Marks     Marks
 	// GeneratedName is set if its name shows that a controller created it.
 	GeneratedName bool
+	// Created, unless zero, takes GeneratedName's place where the vendor's controller marked those that it adopted too.
+	Created time.Time
 	// OfCluster is set if it looks like this cluster's, which is enough to report on and never to delete by.
 	OfCluster bool
 	// ManagedBy names another system whose it is, as in "an LKE cluster". It is then never used.

@@ -76,6 +76,10 @@ type Capabilities struct {
 	DrainsTCP, DrainsUDP bool
 	// AdoptsByAddress is set where an address belongs to one load balancer, so that a Service's status says which is its own.
 	AdoptsByAddress bool
+	// FreeHostnames is set where a Service may have any host name in its status, which then says nothing of its load balancer.
+	FreeHostnames bool
+	// StaleMarks is set where Services adopt by name, and the vendor's controller leaves marks of Services that are gone.
+	StaleMarks bool
 	// ReadLag is for how long after a write a read may not show it.
 	ReadLag time.Duration
 	// LateCreate and LateWrite are how long a create, and any other write, that got no answer may take to take effect.
@@ -113,6 +117,8 @@ type Extras[Spec, State, Notes any] struct {
 	Health func(ctx context.Context, job *Job[Spec, Notes], known State) (State, []cloud.PortHealth, error)
 	// Note brings the driver's notes up to date, once the load balancer is the Service's and no more can be done.
 	Note func(job *Job[Spec, Notes], state State, desired Desired, guarded bool)
+	// WithNotes adds to what Inspect returned whatever Disconnect must know of the notes, such as which backends the Service added.
+	WithNotes func(state State, notes Notes) State
 	// ForgetBalancer drops the notes that were true only of the load balancer that the Service has left.
 	ForgetBalancer func(notes *Notes)
 	// CleanUp removes what a load balancer does not take along, such as a firewall, by handing each step to run.

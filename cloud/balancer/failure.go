@@ -69,7 +69,7 @@ func Refuse(reason, fix, format string, args ...any) error {
 func Wait(until time.Time, format string, args ...any) error {
 	return Failure{
 		Kind: Waiting, RetryAfter: max(time.Until(until), time.Millisecond),
-		Problem: cloud.Problem{Reason: "Waiting", Cause: fmt.Sprintf(format, args...)},
+		Problem: cloud.Problem{Reason: cloud.WaitingReason, Cause: fmt.Sprintf(format, args...)},
 	}
 }
 

@@ -147,7 +147,7 @@ func (c *call[Spec, State, Notes]) findPublished(ctx context.Context) (none bala
 	}
 	var matches []balancer.Balancer
 	for _, b := range all {
-		meant := c.claim.Publishes(b)
+		meant := c.claim.Publishes(b) || c.claim.StatusHidesAddress() && b.Name == c.job.Name
 		if meant && c.extras.Disambiguate != nil {
 			if meant, err = c.extras.Disambiguate(ctx, c.job.Spec, b); err != nil {
 				return none, c.explain(err, "%s cannot be read", b)

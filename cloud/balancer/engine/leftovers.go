@@ -34,7 +34,7 @@ func (e *Engine[Spec, State, Notes]) Leftovers(ctx context.Context, request clou
 	}
 	cluster := request.Cluster()
 	var errs []error
-	for _, b := range e.unused(all, cluster.Services) {
+	for _, b := range e.Unused(all, cluster.Services) {
 		slot := latestOf(e.leftovers, b.ID)
 		known := slot.Load()
 		if known == nil || known.uncertain || !reflect.DeepEqual(known.marks, b.Marks) || slices.ContainsFunc(known.ports, e.isFormerNodePort(b, cluster.Services)) {
@@ -54,8 +54,8 @@ func (e *Engine[Spec, State, Notes]) Leftovers(ctx context.Context, request clou
 	return result, errors.Join(errs...)
 }
 
-// unused returns the load balancers that look like this cluster's, and that no Service of type LoadBalancer owns or shows.
-func (e *Engine[Spec, State, Notes]) unused(all []balancer.Balancer, services []*v1.Service) []balancer.Balancer {
+// Unused returns the load balancers that look like this cluster's, and that no Service of type LoadBalancer owns or shows.
+func (e *Engine[Spec, State, Notes]) Unused(all []balancer.Balancer, services []*v1.Service) []balancer.Balancer {
 	services = slices.DeleteFunc(slices.Clone(services), func(s *v1.Service) bool { return s.Spec.Type != v1.ServiceTypeLoadBalancer })
 	live := map[types.UID]bool{}
 	for _, service := range services {
@@ -77,7 +77,8 @@ func (e *Engine[Spec, State, Notes]) asksFor(service *v1.Service, b balancer.Bal
 		return false
 	}
 	intent, _ := e.driver.Parse(service, balancer.Record{})
-	return intent.Named == b.ID || b.Marks.OwnedBy(intent.TakeOverFrom)
+	byName := e.can.StaleMarks && e.driver.Name(service, balancer.Record{}) == b.Name
+	return byName || intent.Named == b.ID || b.Marks.OwnedBy(intent.TakeOverFrom)
 }
 
 // isFormerNodePort tells which of a Node's ports a leftover must not lead to. It may go on
@@ -129,7 +130,7 @@ func (e *Engine[Spec, State, Notes]) proveFormerNodePorts(ctx context.Context, r
 		return nil, nil
 	}
 	services, err := request.ListServices(ctx)
-	if err != nil || len(e.unused([]balancer.Balancer{b}, services)) == 0 {
+	if err != nil || len(e.Unused([]balancer.Balancer{b}, services)) == 0 {
 		return nil, err
 	}
 	isFormer := e.isFormerNodePort(b, services)

@@ -98,6 +98,14 @@ func (c *call[Spec, State, Notes]) choose(ctx context.Context) (found, error) {
 	case namedErr != nil:
 		c.errs = append(c.errs, namedErr)
 	}
+	if owner := c.claim.MayBeAbandoned(own); owner != "" {
+		// An owner that is unknown here may be another cluster's, which only its backends show.
+		if outside, err := c.servesOutside(ctx, own); err != nil {
+			return found{}, err
+		} else if !outside {
+			c.claim.Abandoned = owner
+		}
+	}
 	return found{Balancer: own, stays: named.ID != 0 || namedErr != nil}, c.claim.Admit(own)
 }
 

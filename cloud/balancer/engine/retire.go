@@ -158,6 +158,9 @@ func (c *call[Spec, State, Notes]) disconnect(ctx context.Context, b balancer.Ba
 	if err != nil {
 		return err
 	}
+	if c.extras.WithNotes != nil && b.ID == c.job.Balancer.ID {
+		state = c.extras.WithNotes(state, *c.job.Notes)
+	}
 	goes := func(balancer.Backend) bool { return true }
 	if !c.claim.Publishes(b) {
 		nodes, _ := c.nodeAddresses(ctx, state, slices.Concat(c.request.Nodes, c.request.Drain.Departing))

@@ -18,6 +18,8 @@ type Candidate struct {
 	NotReady    bool
 	// Departing is set for a Node whose backend is only kept for now, and Deleted if it no longer exists.
 	Departing, Deleted bool
+	// NoRoom is set if only the limit keeps it out, so that it may be chosen once its state changes.
+	NoRoom bool
 }
 
 // Candidates is what is known of the Nodes for one network and selector. It holds no Node, and must not be modified.
@@ -90,7 +92,7 @@ func (c Current) Addresses() (addresses []netip.Addr) {
 
 // Choose turns candidates into backends. A backend is removed only on a positive fact. A limit of 0 is none.
 func Choose(candidates Candidates, departing []Candidate, drain cloud.Drain, current Current, limit int) Choice {
-	all := withinLimit(slices.Concat(candidates.Selected, departing), current, limit)
+	all := withinLimit(slices.Concat(candidates.Selected, departing), drain.States, current, limit)
 	choice := Choice{Backends: make([]Backend, 0, len(all)), taken: make(map[netip.Addr]bool, len(all))}
 	for _, c := range all {
 		if !c.Departing {
@@ -154,24 +156,32 @@ func (choice *Choice) keepUnknown(candidates []Candidate, excludedLabels map[str
 	}
 }
 
-// withinLimit finds fault with the Nodes past a port's limit. Those that are backends already come first.
-func withinLimit(candidates []Candidate, current Current, limit int) []Candidate {
+// withinLimit finds fault with the Nodes past a port's limit. Those that are backends already keep their
+// places, unless one that is to get no traffic must make room for one that is.
+func withinLimit(candidates []Candidate, states map[string]cloud.BackendState, current Current, limit int) []Candidate {
 	if limit == 0 || len(candidates) <= limit {
 		return candidates
 	}
-	room := limit
-	for _, c := range candidates {
-		if current.has(c.Addr) || c.Doubt && len(c.addressesIn(current)) > 0 {
-			room--
+	var serving, newServing, idle, newIdle []int
+	for i, c := range candidates {
+		isBackend := current.has(c.Addr) || c.Doubt && len(c.addressesIn(current)) > 0
+		switch serves := states[c.Node] == cloud.Serving; {
+		case isBackend && (serves || c.Doubt):
+			serving = append(serving, i)
+		case isBackend:
+			idle = append(idle, i)
+		case !c.Addr.IsValid(), c.Departing, c.Refused:
+		case serves && !c.NotReady:
+			newServing = append(newServing, i)
+		default:
+			newIdle = append(newIdle, i)
 		}
 	}
 	full := balancer.Fault{Cause: fmt.Sprintf("a port takes at most %d backends", limit), Fix: "pick fewer Nodes with the node-selector annotation"}
-	for i, c := range candidates {
-		if !c.Addr.IsValid() || current.has(c.Addr) || c.Departing {
-			continue
-		}
+	room := limit - len(serving)
+	for _, i := range slices.Concat(newServing, idle, newIdle) {
 		if room--; room < 0 {
-			candidates[i].Candidate = balancer.Candidate{Fault: full}
+			candidates[i].Candidate, candidates[i].NoRoom = balancer.Candidate{Fault: full}, true
 		}
 	}
 	return candidates

@@ -46,7 +46,9 @@ func (choice Choice) Unused(nodes []*v1.Node, excluded map[string]string) []stri
 		}
 	}
 	for _, c := range choice.LeftOut {
-		unused = append(unused, c.Node)
+		if !c.NoRoom {
+			unused = append(unused, c.Node)
+		}
 	}
 	slices.Sort(unused)
 	return unused

@@ -21,6 +21,12 @@ type Claim struct {
 	Intent    *balancer.Intent
 	Record    *balancer.Record
 	Words     balancer.Words
+	// Abandoned is an owner that the engine has found to be gone, and whose load balancer leads nowhere else.
+	Abandoned types.UID
+
+	freeHostnames bool
+	// existence is the Request's ServiceExistence. It is nil unless marks may be stale.
+	existence func(types.UID) cloud.Existence
 }
 
 // New returns a request's claim. Where Services may share an address, another's status says nothing of who owns what.
@@ -29,14 +35,35 @@ func New(request cloud.Request, intent *balancer.Intent, record *balancer.Record
 	if c.AdoptsByAddress {
 		claim.Publisher = request.Publisher
 	}
+	if c.StaleMarks {
+		claim.existence = func(types.UID) cloud.Existence { return cloud.Unknown }
+		if request.ServiceExistence != nil {
+			claim.existence = request.ServiceExistence
+		}
+	}
+	claim.freeHostnames = c.FreeHostnames
 	return claim
 }
 
 // Owns reports whether the load balancer has the Service's mark.
 func (c Claim) Owns(b balancer.Balancer) bool { return b.Marks.OwnedBy(c.Service.UID) }
 
-// Publishes reports whether the Service's status shows the load balancer.
-func (c Claim) Publishes(b balancer.Balancer) bool { return b.ShownBy(c.Service) }
+// Publishes reports whether the Service's status shows the load balancer, or has a host name in its place.
+func (c Claim) Publishes(b balancer.Balancer) bool {
+	switch {
+	case !c.StatusHidesAddress():
+		return b.ShownBy(c.Service)
+	case c.Record.ID == 0:
+		return c.Owns(b)
+	}
+	return c.Record.ID == b.ID && !slices.Contains(c.Record.Unclaimed, b.ID)
+}
+
+// StatusHidesAddress reports whether the status has only a host name of the user's choice.
+func (c Claim) StatusHidesAddress() bool {
+	ingress := c.Service.Status.LoadBalancer.Ingress
+	return c.freeHostnames && len(ingress) == 1 && ingress[0].IP == ""
+}
 
 // Published returns the first address of a status, or "".
 func Published(status v1.LoadBalancerStatus) string {
@@ -49,7 +76,7 @@ func Published(status v1.LoadBalancerStatus) string {
 // OtherOwner returns the UID of another Service that owns the load balancer, or "".
 func (c Claim) OtherOwner(b balancer.Balancer) types.UID {
 	for _, owner := range b.Marks.Owners {
-		if owner != c.Service.UID {
+		if owner != c.Service.UID && !c.isStale(b, owner) {
 			return owner
 		}
 	}
@@ -61,6 +88,30 @@ func (c Claim) OtherOwner(b balancer.Balancer) types.UID {
 		return other.UID
 	}
 	return ""
+}
+
+// isStale reports whether an owner's mark counts for nothing. One that this controller wrote is never overruled by a
+// status, which the loser of a take-over still has.
+func (c Claim) isStale(b balancer.Balancer, owner types.UID) bool {
+	switch {
+	case c.existence == nil:
+		return false
+	case owner == c.Abandoned:
+		return true
+	case b.Marks.LastOwner() != "", !b.ShownBy(c.Service):
+		return false
+	}
+	existence := c.existence(owner)
+	return existence == cloud.Gone || existence == cloud.Unknown && c.otherPublisher(b) == nil
+}
+
+// MayBeAbandoned returns the owner of a load balancer that the Service has never had, if no Service of this cluster is that owner.
+func (c Claim) MayBeAbandoned(b balancer.Balancer) types.UID {
+	owner := c.OtherOwner(b)
+	if c.existence == nil || owner == "" || c.Record.ID != 0 || c.Publishes(b) || c.otherPublisher(b) != nil || c.existence(owner) != cloud.Gone {
+		return ""
+	}
+	return owner
 }
 
 func (c Claim) otherPublisher(b balancer.Balancer) *v1.Service {
@@ -116,6 +167,8 @@ func (c Claim) Unmanaged(b balancer.Balancer) bool {
 	switch {
 	case b.Marks.Origin != balancer.OriginUnmarked:
 		return b.Marks.Origin == balancer.OriginUnmanaged
+	case !b.Created.IsZero():
+		return !c.Owns(b) || b.Created.Before(c.Service.CreationTimestamp.Time)
 	case b.ID == 0, b.GeneratedName:
 		return false
 	}
