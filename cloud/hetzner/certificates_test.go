@@ -47,6 +47,9 @@ func TestSecretIsUploadedRenewedAndDeleted(t *testing.T) {
 		require.Len(w, w.sim.Certificates(), 1)
 		assert.Equal(w, string(web.UID), web.certificate().Labels[uidLabel])
 
+		tenant := w.addService("tenant", "protocol=https", "http-certificates="+web.certificate().Name)
+		tenant.refused("CertificateNotFound")
+
 		web.secrets["tls"] = &v1.Secret{}
 		web.refused("TLSSecretInvalid")
 		assert.Equal(w, string(first.Data[v1.TLSCertKey]), web.certificate().PEM)

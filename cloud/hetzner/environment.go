@@ -34,7 +34,8 @@ func settings() []annotation.Key {
 			Help: "Turns off the Warning that the controller's own server is not in that network."},
 		{Name: "HCLOUD_INSTANCES_ADDRESS_FAMILY", Kind: annotation.OneOf("ipv4", "ipv6", "dualstack"), Default: "ipv4",
 			Help: "The families of a Node's external addresses."},
-		{Name: "HCLOUD_INSTANCES_ZONE_LABEL_ENABLED", Kind: boolean, Default: "true", Help: "Gives cloud servers' Nodes a zone."},
+		{Name: "HCLOUD_INSTANCES_ZONE_LABEL_ENABLED", Kind: boolean, Default: "true",
+			Help: "Gives cloud servers' Nodes a zone."},
 		{Name: "HCLOUD_SERVER_CACHE_MAX_AGE", Kind: duration(), Default: "10s",
 			Help: "How often servers are listed while a Node is new or has just stopped being ready."},
 		{Name: "HCLOUD_SERVER_CACHE_MODE", Kind: annotation.OneOf("all", "one", "off"), Default: "all",
@@ -43,10 +44,12 @@ func settings() []annotation.Key {
 		{Name: "HCLOUD_METRICS_ENABLED", Kind: boolean, Default: "true",
 			Help: "Serves `/metrics` over plain HTTP, with no authentication, beside the secure port."},
 		{Name: "HCLOUD_METRICS_ADDRESS", Kind: listenAddress(), Default: ":8233", Help: "Where it does so."},
-		{Name: "HCLOUD_DEBUG", Kind: boolean, Default: "false", Help: "Logs every call and reply, less tokens, certificates and keys."},
+		{Name: "HCLOUD_DEBUG", Kind: boolean, Default: "false",
+			Help: "Logs every call and reply, less tokens, certificates and keys."},
 		{Name: "ROBOT_ENABLED", Kind: boolean, Default: "false", Help: "Serves Robot servers too. It rules out routes."},
 		{Name: "ROBOT_CACHE_TIMEOUT", Kind: duration(), Default: "5m", Help: "How long a list of Robot servers is used."},
-		{Name: "ROBOT_RATE_LIMIT_WAIT_TIME", Kind: duration(), Default: "5m", Help: "The pause after Robot has throttled a call."},
+		{Name: "ROBOT_RATE_LIMIT_WAIT_TIME", Kind: duration(), Default: "5m",
+			Help: "The pause after Robot has throttled a call."},
 		{Name: "ROBOT_FORWARD_INTERNAL_IPS", Kind: boolean, Default: "true",
 			Help: "Keeps the InternalIP that a Robot server's kubelet reports."},
 	}
@@ -136,7 +139,8 @@ func readEnvironment() (environment, error) {
 	family := v.text("HCLOUD_INSTANCES_ADDRESS_FAMILY")
 	env := environment{
 		api: api.Config{
-			Token: v.token(), Endpoint: v.endpoint("HCLOUD_ENDPOINT", "https://api.hetzner.cloud/v1"), Debug: v.on("HCLOUD_DEBUG"),
+			Token: v.token(), Endpoint: v.endpoint("HCLOUD_ENDPOINT", "https://api.hetzner.cloud/v1"),
+			Debug: v.on("HCLOUD_DEBUG"),
 		},
 		robotEnabled: v.on("ROBOT_ENABLED"),
 		network:      v.text("HCLOUD_NETWORK"), checkAttached: !v.on("HCLOUD_NETWORK_DISABLE_ATTACHED_CHECK"),

@@ -145,8 +145,13 @@ func TestAdoptedLoadBalancerLosesOnlyWhatWasAdded(t *testing.T) {
 		unserved.delete()
 		assert.Empty(w, w.writes(), "it never had it")
 
-		web := w.addService("web", "name=front")
-		web.must()
+		web := w.addService("web", "name=front").setPorts(22)
+		web.Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"}
+		web.refused("PortNotServed")
+		assert.Equal(w, before.Services, w.balancer(id).Services, "that port 22 is not the Service's")
+
+		web.Spec.LoadBalancerSourceRanges = nil
+		web.setPorts(80, 443).must()
 		assert.Equal(w, []int{22, 80, 443}, portNumbers(w.balancer(id)))
 		w.restart()
 		w.nodes = w.nodes[1:]

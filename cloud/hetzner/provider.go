@@ -87,7 +87,8 @@ func (p *provider) check(cluster cloud.Cluster, env environment) error {
 
 func (p *provider) openServers(cluster cloud.Cluster, env environment, client *api.Client) (server.Instances, error) {
 	servers := server.Instances{
-		Options: env.servers, Catalog: server.NewCatalog(client, env.serverMaxAge), Network: server.NewNetwork(client, env.network),
+		Options: env.servers, Catalog: server.NewCatalog(client, env.serverMaxAge),
+		Network: server.NewNetwork(client, env.network),
 	}
 	servers.RenamedIsGone = p.renamedIsGone
 	var err error

@@ -67,6 +67,17 @@ func TestEnvironmentIsWhatTheKubeletWouldGive(t *testing.T) {
 	}
 }
 
+func TestAVariableMayWinOverItsFile(t *testing.T) {
+	variables := cloud.Variables{Credentials: []cloud.Credential{{Variable: "TOKEN", FileVariable: "TOKEN_FILE", VariableWins: true}}}
+	for plain, want := range map[string]string{"plain": "plain", `""`: "theirs"} {
+		workload := workloadIn(t, "team",
+			`{env: [{name: TOKEN_FILE, value: /s/token}, {name: TOKEN, value: `+plain+`}], volumeMounts: [{name: whole, mountPath: /s}]}`)
+		env, err := workload.Environment(t.Context(), variables, func(string) string { return "" }, false)
+		require.NoError(t, err)
+		require.Equal(t, values{"TOKEN": want}, env.Values)
+	}
+}
+
 func TestTheUsersCredentialsNeverMeetATenantsEndpoint(t *testing.T) {
 	mounted := filepath.Join(t.TempDir(), "token")
 	require.NoError(t, os.WriteFile(mounted, []byte("mine"), 0o600))

@@ -30,7 +30,8 @@ type Examiner struct {
 func (e Examiner) Examine(ctx context.Context, cluster *cloud.ClusterState) (found cloud.Examination) {
 	servers, err := e.Servers.Catalog.Settled(ctx)
 	if err != nil {
-		found.Credentials, found.Problems = "could not be verified", []cloud.Problem{cloud.AsProblem(err, "CloudCallFailed")}
+		found.Credentials = "could not be verified"
+		found.Problems = []cloud.Problem{cloud.AsProblem(err, "CloudCallFailed")}
 		return found
 	}
 	// Only a write would show whether the token may write.
@@ -71,7 +72,9 @@ func (e Examiner) checkRobot(ctx context.Context, found *cloud.Examination) {
 	found.Credentials += fmt.Sprintf(", and a Robot login (servers: %d)", len(list.Servers))
 }
 
-func (e Examiner) checkNetwork(ctx context.Context, servers *server.List, cluster *cloud.ClusterState, found *cloud.Examination) {
+func (e Examiner) checkNetwork(
+	ctx context.Context, servers *server.List, cluster *cloud.ClusterState, found *cloud.Examination,
+) {
 	network, err := e.Servers.Network.Since(ctx, time.Time{})
 	if err != nil {
 		found.Problems = append(found.Problems, cloud.AsProblem(err, "CloudCallFailed"))
@@ -90,7 +93,8 @@ func (e Examiner) checkNetwork(ctx context.Context, servers *server.List, cluste
 	if len(outside) > 0 {
 		found.Warnings = append(found.Warnings, cloud.Problem{
 			Reason: "ServerNotInNetwork", Fix: "attach their servers to it",
-			Cause: fmt.Sprintf("Network %s lacks the Nodes %s, so they have no InternalIP", network.Name, words.Some(outside)),
+			Cause: fmt.Sprintf("Network %s lacks the Nodes %s, so they have no InternalIP", network.Name,
+				words.Some(outside)),
 		})
 	}
 	if slices.Contains(e.Cluster.Controllers, "route") {
@@ -100,7 +104,9 @@ func (e Examiner) checkNetwork(ctx context.Context, servers *server.List, cluste
 }
 
 func (e Examiner) inCluster(pods netip.Prefix) bool {
-	return slices.ContainsFunc(e.Cluster.PodRanges, func(cluster netip.Prefix) bool { return address.Within(pods, cluster) })
+	return slices.ContainsFunc(e.Cluster.PodRanges, func(cluster netip.Prefix) bool {
+		return address.Within(pods, cluster)
+	})
 }
 
 func (e Examiner) checkPodRanges(nodes []*v1.Node) []cloud.Problem {
@@ -118,7 +124,8 @@ func (e Examiner) checkPodRanges(nodes []*v1.Node) []cloud.Problem {
 	return nil
 }
 
-// staleRoutes lists the routes in the cluster's range that lead to no server. Nothing marks them as ours, so they are not deleted.
+// staleRoutes lists the routes in the cluster's range that lead to no server.
+// Nothing marks them as ours, so they are not deleted.
 func (e Examiner) staleRoutes(network *schema.Network, servers *server.List) (stale []cloud.Leftover) {
 	gateways := map[string]bool{}
 	for _, attached := range servers.ByID {

@@ -47,10 +47,15 @@ func (d *driver) certificatesFor(ctx context.Context, j *job) ([]certificate, er
 	return d.store.since(ctx, time.Now().Add(-age))
 }
 
+// named finds none that comes from a TLS Secret, whose key is only for the Services that can read that Secret.
 func named(all []certificate, idOrName string) *certificate {
-	return cmp.Or(
+	found := cmp.Or(
 		findCertificate(all, func(c certificate) bool { return fmt.Sprint(c.ID) == idOrName }),
 		findCertificate(all, func(c certificate) bool { return c.Name == idOrName }))
+	if found != nil && found.Type == "uploaded" && found.byController() {
+		return nil
+	}
+	return found
 }
 
 // uploaded goes by the content, since the API may refuse a second upload of one certificate.
@@ -63,10 +68,13 @@ func uploaded(all []certificate, secret *tlssecret.Certificate) *certificate {
 func managed(j *job, all []certificate) *certificate {
 	asked := j.Spec.Managed
 	suits := func(c certificate) bool {
-		return c.Type == "managed" && listed(c.DomainNames) == listed(asked.Domains) && (c.Labels[stagingLabel] == "true") == asked.Staging
+		return c.Type == "managed" && listed(c.DomainNames) == listed(asked.Domains) &&
+			(c.Labels[stagingLabel] == "true") == asked.Staging
 	}
 	return cmp.Or(
-		findCertificate(all, func(c certificate) bool { return suits(c) && c.Labels[uidLabel] == string(j.Request.Service.UID) }),
+		findCertificate(all, func(c certificate) bool {
+			return suits(c) && c.Labels[uidLabel] == string(j.Request.Service.UID)
+		}),
 		findCertificate(all, func(c certificate) bool { return suits(c) && c.usable() }),
 		findCertificate(all, suits))
 }
@@ -83,7 +91,7 @@ func awaitedCertificates(j *job, all []certificate) (problems []cloud.Problem) {
 		for _, name := range port.Certificates {
 			if named(all, name) == nil {
 				add(cloud.Problem{
-					Reason: "CertificateNotFound", Cause: fmt.Sprintf("The project has no certificate %q", name),
+					Reason: "CertificateNotFound", Cause: fmt.Sprintf("The project has no certificate %q that a Service may name", name),
 					Fix: "upload it, or correct " + spec.Prefix + "http-certificates",
 				})
 			}
@@ -97,7 +105,9 @@ func awaitedCertificates(j *job, all []certificate) (problems []cloud.Problem) {
 
 func notIssued(c certificate) cloud.Problem {
 	if c.issuance() != "failed" {
-		return cloud.Problem{Reason: "CertificatePending", Cause: "Hetzner is issuing the certificate " + c.Name, Fix: "wait a few minutes"}
+		return cloud.Problem{
+			Reason: "CertificatePending", Cause: "Hetzner is issuing the certificate " + c.Name, Fix: "wait a few minutes",
+		}
 	}
 	problem := cloud.Problem{
 		Reason: "CertificateNotIssued", Cause: "Hetzner could not issue the certificate " + c.Name,
@@ -123,10 +133,12 @@ func certificatesOn(p *port) []int64 {
 func certificateProblems(j *job, s state) []cloud.Problem {
 	problems := awaitedCertificates(j, s.certificates)
 	for _, asked := range j.Spec.Ports {
-		if asked.Protocol == spec.HTTPS && !asked.Doubtful && asksForNoCertificate(asked) && certificatesOn(findPort(s.lb, asked.Number)) == nil {
+		if asked.Protocol == spec.HTTPS && !asked.Doubtful && asksForNoCertificate(asked) &&
+			certificatesOn(findPort(s.lb, asked.Number)) == nil {
 			problems = append(problems, cloud.Problem{
-				Reason: "CertificateNotFound", Cause: fmt.Sprintf("Port %d is to be https, and has no certificate", asked.Number),
-				Fix: "set " + spec.Prefix + "tls-secret, http-certificates or certificate-type",
+				Reason: "CertificateNotFound",
+				Cause:  fmt.Sprintf("Port %d is to be https, and has no certificate", asked.Number),
+				Fix:    "set " + spec.Prefix + "tls-secret, http-certificates or certificate-type",
 			})
 		}
 	}
@@ -242,8 +254,10 @@ func (f differ) createCertificate(body schema.CertificateCreateRequest) step {
 
 func (f differ) retryIssuance(c certificate) step {
 	return step{
-		Change: cloud.Change{Action: cloud.Update, Target: "certificate " + c.Name, Details: []string{"try again to have it issued"}},
-		Phase:  balancer.Update, SeeksItself: true,
+		Change: cloud.Change{
+			Action: cloud.Update, Target: "certificate " + c.Name, Details: []string{"try again to have it issued"},
+		},
+		Phase: balancer.Update, SeeksItself: true,
 		Do: func(ctx context.Context, s state) (state, error) {
 			f.store.failedSince.Forget(c.ID)
 			path := fmt.Sprintf("/certificates/%d/actions/retry", c.ID)

@@ -31,10 +31,12 @@ func (f differ) create() balancer.Plan[state] {
 		return plan
 	}
 	plan.Steps = f.certificateSteps()
-	body, details := f.emptyRequest(), []string{fmt.Sprintf("type %s, in %s", f.size.Name, cmp.Or(f.placement.location, f.placement.zone))}
+	body, place := f.emptyRequest(), cmp.Or(f.placement.location, f.placement.zone)
+	details := []string{fmt.Sprintf("type %s, in %s", f.size.Name, place)}
 	for _, port := range f.desired.Ports {
 		if wanted, ready := f.wantedPort(port, nil); ready && !port.Withheld && len(port.Backends) > 0 {
-			body.Services, details = append(body.Services, portRequest(wanted)), append(details, port.String()+": "+summary(wanted))
+			body.Services = append(body.Services, portRequest(wanted))
+			details = append(details, port.String()+": "+summary(wanted))
 		}
 	}
 	if len(body.Services) == 0 {
@@ -58,7 +60,7 @@ func (f differ) create() balancer.Plan[state] {
 	plan.Steps = append(plan.Steps, step{
 		Change: cloud.Change{
 			Action: cloud.Create, Target: "load balancer " + f.job.Name, Details: details,
-			Product: productOf(f.size.Name, cmp.Or(f.placement.location, f.placement.zone)),
+			Product: productOf(f.size.Name, place),
 		},
 		Phase: balancer.Open, Creates: true,
 		Do: func(ctx context.Context, s state) (state, error) { return f.sendCreate(ctx, s, body) },
@@ -74,7 +76,8 @@ func (f differ) joinsLater() bool {
 func (f differ) emptyRequest() createRequest {
 	asked, at := f.job.Spec, f.placement
 	body := schema.LoadBalancerCreateRequest{
-		Name: f.job.Name, LoadBalancerType: schema.IDOrName{Name: f.size.Name}, Labels: new(labelsFor(nil, f.desired.Marks, nil)),
+		Name: f.job.Name, LoadBalancerType: schema.IDOrName{Name: f.size.Name},
+		Labels: new(labelsFor(nil, f.desired.Marks, nil)),
 	}
 	if body.Location = &at.location; at.location == "" {
 		body.Location, body.NetworkZone = nil, &at.zone
@@ -97,7 +100,9 @@ func (f differ) sendCreate(ctx context.Context, s state, body createRequest) (st
 	err := f.setbacks.attempt(key, func() error {
 		err := f.client.Call(ctx, http.MethodPost, "/"+collection, body, &reply)
 		if api.HasCode(err, "uniqueness_error") {
-			return balancer.Failure{Kind: balancer.NameTaken, Problem: cloudapi.Explain(err, "The name %s is taken", body.Name)}
+			return balancer.Failure{
+				Kind: balancer.NameTaken, Problem: cloudapi.Explain(err, "The name %s is taken", body.Name),
+			}
 		}
 		return err
 	})

@@ -55,7 +55,9 @@ func (m *Manager) Describe(ctx context.Context, request cloud.Request) (*cloud.D
 }
 
 // describePorts leaves out the ports of an adopted load balancer that are someone else's.
-func describePorts(request cloud.Request, lb *schema.LoadBalancer, servers *server.List, certificates []certificate) (ports []cloud.Port) {
+func describePorts(
+	request cloud.Request, lb *schema.LoadBalancer, servers *server.List, certificates []certificate,
+) (ports []cloud.Port) {
 	nodes := nodesByTarget(slices.Concat(request.Drain.Departing, request.Nodes))
 	for t := range eachTarget(lb, true) {
 		// Of an excluded Node a request has only the name.
@@ -68,8 +70,9 @@ func describePorts(request cloud.Request, lb *schema.LoadBalancer, servers *serv
 			continue
 		}
 		shown := cloud.Port{
-			Name: balancer.PortKey{Number: p.ListenPort}.String(), Summary: summary(p), Certificate: describeCertificates(p, certificates),
-			Clients: "anyone", Undrainable: true, Backends: []cloud.Backend{},
+			Name: balancer.PortKey{Number: p.ListenPort}.String(), Summary: summary(p),
+			Certificate: describeCertificates(p, certificates),
+			Clients:     "anyone", Undrainable: true, Backends: []cloud.Backend{},
 		}
 		if !lb.PublicNet.Enabled {
 			shown.Clients = "anyone in its private network"
@@ -116,7 +119,7 @@ func describeCertificates(p port, all []certificate) string {
 	var texts []string
 	for _, id := range certificatesOn(&p) {
 		text := fmt.Sprint("certificate ", id)
-		if c := named(all, fmt.Sprint(id)); c != nil {
+		if c := findCertificate(all, func(c certificate) bool { return c.ID == id }); c != nil {
 			text = fmt.Sprintf("%s, until %s", strings.Join(c.DomainNames, " "), c.NotValidAfter.Format(time.DateOnly))
 		}
 		texts = append(texts, text)

@@ -81,9 +81,12 @@ func findingOf(status schema.LoadBalancerTargetHealthStatus) (finding string) {
 
 func advice(j *job, lb *schema.LoadBalancer, open port, findings []string) string {
 	check := checkOf(open)
-	causes := []string{fmt.Sprintf("check that a pod is ready, and that no firewall keeps the load balancer from the Nodes' port %d", check.Port)}
+	causes := []string{
+		fmt.Sprintf("check that a pod is ready, and that no firewall keeps the load balancer from the Nodes' port %d", check.Port),
+	}
 	if check.HTTP != nil {
-		causes = append(causes, fmt.Sprintf("check that %s answers with %s", check.HTTP.Path, strings.Join(check.HTTP.StatusCodes, " or ")))
+		causes = append(causes, fmt.Sprintf("check that %s answers with %s", check.HTTP.Path,
+			strings.Join(check.HTTP.StatusCodes, " or ")))
 	}
 	if len(lb.PrivateNet) > 0 && shows(j.Request.Service, lb.PrivateNet[0].IP) {
 		causes = append(causes, "if kube-proxy is in IPVS mode, set "+spec.Prefix+
@@ -92,7 +95,9 @@ func advice(j *job, lb *schema.LoadBalancer, open port, findings []string) strin
 	if open.Proxyprotocol {
 		causes = append(causes, "check that the pods expect the PROXY header")
 	}
-	findings = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(findings))), func(text string) bool { return text == "" })
+	findings = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(findings))), func(text string) bool {
+		return text == ""
+	})
 	if len(findings) > 0 {
 		causes[0] = "Hetzner reports " + strings.Join(findings, ", ") + ", so " + causes[0]
 	}

@@ -18,7 +18,8 @@ const (
 	namespaceLabel = "mooring-ccm.github.io/namespace"
 	serviceLabel   = "mooring-ccm.github.io/service"
 	originLabel    = "mooring-ccm.github.io/origin"
-	// An administrator's allowLabel ends in a namespace. A portLabel ends in a port that a Service has on an adopted load balancer.
+	// An administrator's allowLabel ends in a namespace.
+	// A portLabel ends in a port that a Service has on an adopted load balancer.
 	allowLabel = "allow.mooring-ccm.github.io/"
 	portLabel  = "port.mooring-ccm.github.io/"
 )
@@ -49,7 +50,9 @@ func nativeOf(b balancer.Balancer) *schema.LoadBalancer {
 }
 
 func marksOf(lb *schema.LoadBalancer) balancer.Marks {
-	marks := balancer.Marks{Namespace: lb.Labels[namespaceLabel], Service: lb.Labels[serviceLabel], Preserve: lb.Protection.Delete}
+	marks := balancer.Marks{
+		Namespace: lb.Labels[namespaceLabel], Service: lb.Labels[serviceLabel], Preserve: lb.Protection.Delete,
+	}
 	if uid := lb.Labels[uidLabel]; uid != "" {
 		marks.Owners = []types.UID{types.UID(uid)}
 	}
@@ -68,7 +71,8 @@ func marksOf(lb *schema.LoadBalancer) balancer.Marks {
 	return marks
 }
 
-// labelsFor returns a load balancer's labels with these marks, and with everyone else's as they are. It is nil before its creation.
+// labelsFor returns a load balancer's labels with these marks, and with everyone else's as they are.
+// It is nil before its creation.
 func labelsFor(lb *schema.LoadBalancer, marks balancer.Marks, ports []int) map[string]string {
 	labels := map[string]string{originLabel: originCreated}
 	if lb != nil {
@@ -89,7 +93,8 @@ func labelsFor(lb *schema.LoadBalancer, marks balancer.Marks, ports []int) map[s
 	return labels
 }
 
-// wholly reports whether every port and target is a controller's. Hetzner's removes all others, even from one that it has adopted.
+// wholly reports whether every port and target is a controller's.
+// Hetzner's removes all others, even from one that it has adopted.
 func wholly(lb *schema.LoadBalancer) bool {
 	origin := lb.Labels[originLabel]
 	return origin == originCreated || origin == originInherited || origin == "" && lb.Labels[uidLabel] != ""

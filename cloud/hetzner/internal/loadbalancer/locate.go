@@ -55,9 +55,11 @@ func (d *driver) Locate(ctx context.Context, s state, nodes []*v1.Node) []balanc
 		ref, err := server.RefOf(node)
 		switch own := (target{server: ref.ID}).addr(); {
 		case node.Spec.ProviderID == "":
-			candidates[i] = faulty("it has no providerID", "start its kubelet with --cloud-provider=external, and register it again")
+			candidates[i] = faulty("it has no providerID",
+				"start its kubelet with --cloud-provider=external, and register it again")
 		case err != nil:
-			candidates[i] = faulty("its providerID names no Hetzner server", "leave it out with "+spec.Prefix+"node-selector")
+			candidates[i] = faulty("its providerID names no Hetzner server",
+				"leave it out with "+spec.Prefix+"node-selector")
 		case ref.Robot:
 			candidates[i] = d.locateRobot(ctx, s, node, ref)
 		case s.inspected:
@@ -122,7 +124,8 @@ func (d *driver) locateRobot(ctx context.Context, s state, node *v1.Node, ref se
 	}
 	addr, err := netip.ParseAddr(found.IPv4)
 	if err != nil {
-		return faulty("its Robot server has no public IPv4 address", "put it on a vSwitch, and set "+spec.Prefix+"use-private-ip")
+		return faulty("its Robot server has no public IPv4 address",
+			"put it on a vSwitch, and set "+spec.Prefix+"use-private-ip")
 	}
 	return balancer.Candidate{Addr: addr, Confirmed: true}
 }
@@ -130,7 +133,8 @@ func (d *driver) locateRobot(ctx context.Context, s state, node *v1.Node, ref se
 // refusalAge is how long it is believed that the API will refuse a target again.
 const refusalAge = 5 * time.Minute
 
-// refusals holds the targets that the API has lately refused for what they are, so that each costs one call and not one for each Service.
+// refusals holds the targets that the API has lately refused for what they are,
+// so that each costs one call and not one for each Service.
 type refusals struct {
 	mu      sync.Mutex
 	version int
@@ -151,8 +155,9 @@ type refusal struct {
 // blamesTarget is false for a refusal that concerns the load balancer.
 func blamesTarget(err error) bool {
 	return slices.ContainsFunc([]string{
-		"invalid_input", "ip_not_owned", "cloud_resource_ip_not_allowed", "ip_not_in_vswitch_subnet", "network_has_no_vswitch_subnet",
-		"resolve_cloud_private_targets_error", "resolve_cloud_public_targets_error", "server_not_attached_to_network", "missing_ipv4",
+		"invalid_input", "ip_not_owned", "cloud_resource_ip_not_allowed", "ip_not_in_vswitch_subnet",
+		"network_has_no_vswitch_subnet", "resolve_cloud_private_targets_error", "resolve_cloud_public_targets_error",
+		"server_not_attached_to_network", "missing_ipv4",
 	}, func(code string) bool { return api.HasCode(err, code) })
 }
 

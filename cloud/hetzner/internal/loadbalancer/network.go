@@ -36,8 +36,9 @@ func checkNetwork(j *job, s state) []cloud.Problem {
 	}
 	return []cloud.Problem{{
 		Reason: "LoadBalancerInAnotherNetwork",
-		Cause:  fmt.Sprintf("The adopted %s is in network %d, so it cannot reach the Nodes privately", s.Title, s.lb.PrivateNet[0].Network),
-		Fix:    "detach it from that network, or drop " + spec.Prefix + "use-private-ip",
+		Cause: fmt.Sprintf("The adopted %s is in network %d, so it cannot reach the Nodes privately", s.Title,
+			s.lb.PrivateNet[0].Network),
+		Fix: "detach it from that network, or drop " + spec.Prefix + "use-private-ip",
 	}}
 }
 
@@ -76,7 +77,8 @@ func (f differ) joinNetwork() []step {
 // leaveNetwork is the first half of a move to another network or address. The next round attaches it.
 func (f differ) leaveNetwork() step {
 	old := f.lb.PrivateNet[0]
-	detail := fmt.Sprintf("detach it from network %d, where it is %s, and attach it to network %d", old.Network, old.IP, f.network)
+	detail := fmt.Sprintf("detach it from network %d, where it is %s, and attach it to network %d", old.Network, old.IP,
+		f.network)
 	leave := f.change(balancer.Update, "network", detail, f.start(f.lb, action{
 		command: "detach_from_network", body: schema.LoadBalancerActionDetachFromNetworkRequest{Network: old.Network},
 	}))
@@ -96,7 +98,8 @@ func (d *driver) checkPrivateAddress(ctx context.Context, asked spec.Spec, netwo
 		return err
 	}
 	refuse := func(format string, args ...any) error {
-		return balancer.Refuse("PrivateAddressUnavailable", "correct "+spec.Prefix+"private-ipv4 or private-subnet-ip-range", format, args...)
+		return balancer.Refuse("PrivateAddressUnavailable",
+			"correct "+spec.Prefix+"private-ipv4 or private-subnet-ip-range", format, args...)
 	}
 	suits := func(subnet schema.NetworkSubnet) bool {
 		prefix, _ := netip.ParsePrefix(subnet.IPRange)

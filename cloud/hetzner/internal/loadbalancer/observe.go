@@ -122,7 +122,9 @@ func (*driver) Ports(s state) (open []balancer.OpenPort) {
 				}
 			}
 		}
-		open = append(open, balancer.OpenPort{PortKey: balancer.PortKey{Number: port.ListenPort}, Checked: true, Backends: backends})
+		open = append(open, balancer.OpenPort{
+			PortKey: balancer.PortKey{Number: port.ListenPort}, Checked: true, Backends: backends,
+		})
 	}
 	return open
 }

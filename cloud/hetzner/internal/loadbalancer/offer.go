@@ -55,12 +55,15 @@ func sharedList[T any](client *api.Client, collection string) *cloudapi.Shared[[
 func unknownValue(key, value string, known []string) *cloud.Problem {
 	return &cloud.Problem{
 		Reason: "InvalidAnnotation", Fix: "correct it, or the controller's variable that gives its default",
-		Cause: words.BadValue(spec.Prefix+key, value, strings.Join(slices.Compact(slices.Sorted(slices.Values(known))), ", ")),
+		Cause: words.BadValue(spec.Prefix+key, value,
+			strings.Join(slices.Compact(slices.Sorted(slices.Values(known))), ", ")),
 	}
 }
 
 // sizeFor returns the type that a load balancer is to have. With a problem, that is the one that it has.
-func (o *offer) sizeFor(ctx context.Context, lb *schema.LoadBalancer, asked string) (size schema.LoadBalancerType, _ *cloud.Problem, _ error) {
+func (o *offer) sizeFor(
+	ctx context.Context, lb *schema.LoadBalancer, asked string,
+) (size schema.LoadBalancerType, _ *cloud.Problem, _ error) {
 	if lb != nil {
 		if size = lb.LoadBalancerType; asked == "" || asked == size.Name {
 			return size, nil, nil
@@ -107,7 +110,8 @@ func (d *driver) place(ctx context.Context, j *job) (placement, error) {
 // checkLocation also fills in the location's zone.
 func (o *offer) checkLocation(ctx context.Context, at *placement) error {
 	if at.location == "" && at.zone == "" {
-		return balancer.Refuse("LocationMissing", "set "+spec.Prefix+"location, or the controller's HCLOUD_LOAD_BALANCERS_LOCATION",
+		return balancer.Refuse("LocationMissing",
+			"set "+spec.Prefix+"location, or the controller's HCLOUD_LOAD_BALANCERS_LOCATION",
 			"Nothing says where to create the load balancer")
 	}
 	locations, err := o.locations.Get(ctx, offerAge)
@@ -155,7 +159,8 @@ func (d *driver) choosePrimaryIP(ctx context.Context, j *job, at *placement, fam
 	case ip.AutoDelete:
 		return refuse("which would be deleted with the load balancer", "turn off its auto_delete")
 	case at.location != "" && at.location != ip.Location.Name:
-		return refuse(fmt.Sprintf("which is in %s and not in %s", ip.Location.Name, at.location), "set "+spec.Prefix+"location to its location")
+		return refuse(fmt.Sprintf("which is in %s and not in %s", ip.Location.Name, at.location),
+			"set "+spec.Prefix+"location to its location")
 	}
 	*id, at.location = all[i].ID, all[i].Location.Name
 	return nil

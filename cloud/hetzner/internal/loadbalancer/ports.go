@@ -8,6 +8,7 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/balancer"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/spec"
 )
 
 // redirectPort is taken by a port that redirects HTTP to itself.
@@ -20,7 +21,9 @@ func portsOf(lb *schema.LoadBalancer) []port {
 	if lb == nil {
 		return nil
 	}
-	return slices.SortedFunc(slices.Values(lb.Services), func(a, b port) int { return cmp.Compare(a.ListenPort, b.ListenPort) })
+	return slices.SortedFunc(slices.Values(lb.Services), func(a, b port) int {
+		return cmp.Compare(a.ListenPort, b.ListenPort)
+	})
 }
 
 func findPort(lb *schema.LoadBalancer, number int) *port {
@@ -60,25 +63,34 @@ func (f differ) portSteps() []step {
 
 // mayOpenPorts is false while the load balancer has a public interface that it is not to have.
 func (f differ) mayOpenPorts() bool {
-	tooOpen := f.lb.PublicNet.Enabled && (isOn(f.job.Spec.PublicDisabled) || f.job.Spec.Values.Bad("disable-public-network"))
+	private := isOn(f.job.Spec.PublicDisabled) || f.job.Spec.Values.Bad("disable-public-network")
+	tooOpen := f.lb.PublicNet.Enabled && private
 	return f.desired.HasBackends && (!tooOpen || f.foresees() && len(f.disablePublic()) > 0)
 }
 
-// closePorts closes ports early that are in the way of new ones, or that would lead a former owner's clients to this cluster.
+// closePorts closes ports early that are in the way of new ones,
+// or that would lead a former owner's clients to this cluster.
 func (f differ) closePorts(needsRoom, wantsRedirectPort bool) (steps []step) {
 	for _, closing := range f.desired.Closing {
 		existing := findPort(f.lb, closing.Number)
-		if closing.Phase == balancer.Close {
-			switch {
-			case !ownsPort(f.lb, closing.Number), closing.Waits && f.job.Running:
-				continue
-			case !f.job.Running, needsRoom, wantsRedirectPort && holdsRedirectPort(*existing):
-				closing.Phase = balancer.CloseFirst
-			}
+		switch {
+		case !ownsPort(f.lb, closing.Number) && !(closing.Phase == balancer.CloseUnguarded && f.leadsToService(*existing)):
+			continue
+		case closing.Phase != balancer.Close:
+		case closing.Waits && f.job.Running:
+			continue
+		case !f.job.Running, needsRoom, wantsRedirectPort && holdsRedirectPort(*existing):
+			closing.Phase = balancer.CloseFirst
 		}
-		steps = append(steps, step{Change: closing.Change(), Phase: closing.Phase, Port: closing.PortKey, Do: f.deletePort(f.lb, closing.Number)})
+		steps = append(steps, step{
+			Change: closing.Change(), Phase: closing.Phase, Port: closing.PortKey, Do: f.deletePort(f.lb, closing.Number),
+		})
 	}
 	return steps
+}
+
+func (f differ) leadsToService(p port) bool {
+	return slices.ContainsFunc(f.job.Spec.Ports, func(asked spec.Port) bool { return asked.NodePort == p.DestinationPort })
 }
 
 func (d *driver) deletePort(lb *schema.LoadBalancer, number int) doFunc {

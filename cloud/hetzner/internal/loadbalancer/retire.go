@@ -33,7 +33,9 @@ func (d *driver) Disconnect(s state, goes func(balancer.Backend) bool) (steps []
 		switch {
 		case !ownsPort(s.lb, p.ListenPort):
 		case leadsAway(p):
-			closing := balancer.Closing{PortKey: balancer.PortKey{Number: p.ListenPort}, Why: "it leads to a nodePort that is given up"}
+			closing := balancer.Closing{
+				PortKey: balancer.PortKey{Number: p.ListenPort}, Why: "it leads to a nodePort that is given up",
+			}
 			change := closing.Change()
 			change.Target += " of " + s.Title
 			steps = append(steps, step{Change: change, Do: d.deletePort(s.lb, p.ListenPort)})
@@ -95,7 +97,9 @@ func (d *driver) Teardown(ctx context.Context, j *job, b balancer.Balancer, run 
 }
 
 // cleanUpCertificates deletes those that a controller made for the Service, once nothing uses them.
-func (d *driver) cleanUpCertificates(ctx context.Context, j *job, after balancer.Retirement[state], run func(step) error) error {
+func (d *driver) cleanUpCertificates(
+	ctx context.Context, j *job, after balancer.Retirement[state], run func(step) error,
+) error {
 	leaving := j.Request.Leaving
 	spare := slices.ContainsFunc(j.Notes.Certificates, func(name string) bool { return !j.Spec.needed[name] })
 	if !spare && !usesTLS(j.Spec.Spec) || !leaving && j.Spec.needed == nil {

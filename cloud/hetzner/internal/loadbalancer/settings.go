@@ -62,7 +62,9 @@ func redirected(existing port, nodePort int) port {
 	return existing
 }
 
-func wantedHTTP(asked spec.Port, existing *schema.LoadBalancerServiceHTTP, certificates []int64) *schema.LoadBalancerServiceHTTP {
+func wantedHTTP(
+	asked spec.Port, existing *schema.LoadBalancerServiceHTTP, certificates []int64,
+) *schema.LoadBalancerServiceHTTP {
 	if asked.Protocol == spec.TCP {
 		return nil
 	}
@@ -87,7 +89,8 @@ func wantedCheck(asked spec.Check, existing *port) *schema.LoadBalancerServiceHe
 	options := schema.LoadBalancerServiceHealthCheckHTTP{Path: "/", StatusCodes: []string{"2??", "3??"}}
 	if check.HTTP != nil {
 		// The options of kube-proxy's check were not the user's choice.
-		wasNodeCheck := check.HTTP.Path == nodeCheckPath && check.Port != asked.Port && check.Port != existing.DestinationPort
+		wasNodeCheck := check.HTTP.Path == nodeCheckPath && check.Port != asked.Port &&
+			check.Port != existing.DestinationPort
 		if !wasNodeCheck {
 			options = *check.HTTP
 		}
@@ -126,14 +129,17 @@ func checkOf(p port) (check schema.LoadBalancerServiceHealthCheck) {
 func portRequest(p port) schema.LoadBalancerActionAddServiceRequest {
 	check := checkOf(p)
 	request := schema.LoadBalancerActionAddServiceRequest{
-		Protocol: p.Protocol, ListenPort: &p.ListenPort, DestinationPort: &p.DestinationPort, Proxyprotocol: &p.Proxyprotocol,
+		Protocol: p.Protocol, ListenPort: &p.ListenPort, DestinationPort: &p.DestinationPort,
+		Proxyprotocol: &p.Proxyprotocol,
 		HealthCheck: &schema.LoadBalancerActionAddServiceRequestHealthCheck{
-			Protocol: check.Protocol, Port: &check.Port, Interval: &check.Interval, Timeout: &check.Timeout, Retries: &check.Retries,
+			Protocol: check.Protocol, Port: &check.Port, Interval: &check.Interval, Timeout: &check.Timeout,
+			Retries: &check.Retries,
 		},
 	}
 	if h := check.HTTP; h != nil {
 		request.HealthCheck.HTTP = &schema.LoadBalancerActionAddServiceRequestHealthCheckHTTP{
-			Domain: unlessEmpty(h.Domain), Path: &h.Path, Response: unlessEmpty(h.Response), StatusCodes: &h.StatusCodes, TLS: &h.TLS,
+			Domain: unlessEmpty(h.Domain), Path: &h.Path, Response: unlessEmpty(h.Response),
+			StatusCodes: &h.StatusCodes, TLS: &h.TLS,
 		}
 	}
 	if h := p.HTTP; h != nil && p.Protocol != spec.TCP {

@@ -68,7 +68,9 @@ func (t target) String() string {
 
 func (t target) request() schema.LoadBalancerActionAddTargetRequest {
 	if t.server == 0 {
-		return schema.LoadBalancerActionAddTargetRequest{Type: "ip", IP: &schema.LoadBalancerActionAddTargetRequestIP{IP: t.ip.String()}}
+		return schema.LoadBalancerActionAddTargetRequest{
+			Type: "ip", IP: &schema.LoadBalancerActionAddTargetRequestIP{IP: t.ip.String()},
+		}
 	}
 	return schema.LoadBalancerActionAddTargetRequest{
 		Type: "server", Server: &schema.LoadBalancerActionAddTargetRequestServer{ID: t.server}, UsePrivateIP: &t.private,
@@ -79,7 +81,9 @@ func (t target) listing() schema.LoadBalancerTarget {
 	if t.server == 0 {
 		return schema.LoadBalancerTarget{Type: "ip", IP: &schema.LoadBalancerTargetIP{IP: t.ip.String()}}
 	}
-	return schema.LoadBalancerTarget{Type: "server", Server: &schema.LoadBalancerTargetServer{ID: t.server}, UsePrivateIP: t.private}
+	return schema.LoadBalancerTarget{
+		Type: "server", Server: &schema.LoadBalancerTargetServer{ID: t.server}, UsePrivateIP: t.private,
+	}
 }
 
 // targetOf returns the zero target for a label selector.
@@ -173,14 +177,17 @@ type wantedTarget struct {
 
 type wantedTargets []wantedTarget
 
-// wantedTargets returns the backends of all the ports, since Hetzner's targets serve them all. It is empty if they are to stay as they are.
+// wantedTargets returns the backends of all the ports, since Hetzner's targets serve them all.
+// It is empty if they are to stay as they are.
 func (f differ) wantedTargets() (wanted wantedTargets) {
 	seen := map[netip.Addr]bool{}
 	for _, port := range f.desired.Ports {
 		for _, b := range port.Backends {
 			if !seen[b.Addr] {
 				seen[b.Addr] = true
-				wanted = append(wanted, wantedTarget{targetAt(b.Addr, f.private), b, f.job.Request.Drain.States[b.Label] == cloud.Standby})
+				wanted = append(wanted, wantedTarget{
+					targetAt(b.Addr, f.private), b, f.job.Request.Drain.States[b.Label] == cloud.Standby,
+				})
 			}
 		}
 	}
@@ -278,7 +285,9 @@ func (d *driver) removeTarget(lb *schema.LoadBalancer, t target) step {
 	body.UsePrivateIP = nil
 	return step{
 		Change: cloud.Change{Action: cloud.Delete, Target: "target " + t.String()}, Phase: balancer.Update,
-		Do: d.start(lb, action{"remove_target", body, func(lb *schema.LoadBalancer) { lb.Targets = withoutTarget(lb.Targets, t) }}),
+		Do: d.start(lb, action{
+			"remove_target", body, func(lb *schema.LoadBalancer) { lb.Targets = withoutTarget(lb.Targets, t) },
+		}),
 	}
 }
 
@@ -286,7 +295,8 @@ func (d *driver) removeTarget(lb *schema.LoadBalancer, t target) step {
 func (f differ) moveTarget(w wantedTarget, existing target, only bool) step {
 	move := f.removeTarget(f.lb, existing)
 	move.Change = cloud.Change{
-		Action: cloud.Update, Target: "target " + w.Label, Details: []string{arrow("use private IP", existing.private, w.private)},
+		Action: cloud.Update, Target: "target " + w.Label,
+		Details: []string{arrow("use private IP", existing.private, w.private)},
 	}
 	if only {
 		move.Disruption = "the only target is removed, and then added again"

@@ -39,7 +39,9 @@ func checkService(service *v1.Service, s spec.Spec) []cloud.Finding {
 		PrivateFix: "set " + spec.Prefix + "disable-public-network and use-private-ip",
 	})
 	add := func(warning bool, reason, cause, fix string) {
-		findings = append(findings, cloud.Finding{Warning: warning, Problem: cloud.Problem{Reason: reason, Cause: cause, Fix: fix}})
+		findings = append(findings, cloud.Finding{
+			Warning: warning, Problem: cloud.Problem{Reason: reason, Cause: cause, Fix: fix},
+		})
 	}
 	_, publicErr := access.ReadPublicPorts(service)
 	for _, err := range []error{rangesErr, publicErr} {
@@ -48,7 +50,8 @@ func checkService(service *v1.Service, s spec.Spec) []cloud.Finding {
 		}
 	}
 	if others := portsThatAreNotTCP(service); len(others) > 0 {
-		add(len(s.Ports) > 0, "PortUnsupported", "A Hetzner load balancer carries only TCP, so it lacks "+words.Some(others),
+		add(len(s.Ports) > 0, "PortUnsupported",
+			"A Hetzner load balancer carries only TCP, so it lacks "+words.Some(others),
 			"serve that with a NodePort or a host port, in a Service of its own")
 	}
 	lacksNodePort := slices.ContainsFunc(s.Ports, func(port spec.Port) bool { return port.NodePort == 0 })
@@ -73,7 +76,9 @@ func portsThatAreNotTCP(service *v1.Service) (names []string) {
 }
 
 func shows(service *v1.Service, ip string) bool {
-	return slices.ContainsFunc(service.Status.LoadBalancer.Ingress, func(ingress v1.LoadBalancerIngress) bool { return ingress.IP == ip })
+	return slices.ContainsFunc(service.Status.LoadBalancer.Ingress, func(ingress v1.LoadBalancerIngress) bool {
+		return ingress.IP == ip
+	})
 }
 
 func isOn(setting *bool) bool { return setting != nil && *setting }

@@ -31,7 +31,8 @@ func (d *driver) View(j *job, s state) balancer.View {
 		return view
 	}
 	bad := j.Spec.Values.Bad
-	view.Status, view.StatusUnknown = statusOf(j.Spec.Spec, s), bad("hostname") || bad("ipv6-disabled") || bad("disable-private-ingress")
+	view.Status, view.StatusUnknown = statusOf(j.Spec.Spec, s), bad("hostname") || bad("ipv6-disabled") ||
+		bad("disable-private-ingress")
 	view.Problems = append(view.Problems, checkNetwork(j, s)...)
 	view.Warnings = append(view.Warnings, checkFixed(j, s.lb)...)
 	if !s.foreseen {
@@ -88,8 +89,9 @@ func checkSize(j *job, s state) []cloud.Problem {
 	tooMany := func(what string, needed, most int) []cloud.Problem {
 		return []cloud.Problem{{
 			Reason: "LoadBalancerTooSmall",
-			Cause:  fmt.Sprintf("The load balancer needs %d %s, and the type %s allows %d", needed, what, s.size.Name, most),
-			Fix:    "choose a larger one with " + spec.Prefix + "type, or split the Service",
+			Cause: fmt.Sprintf("The load balancer needs %d %s, and the type %s allows %d", needed, what, s.size.Name,
+				most),
+			Fix: "choose a larger one with " + spec.Prefix + "type, or split the Service",
 		}}
 	}
 	switch {
@@ -107,7 +109,8 @@ func checkDeprecation(size schema.LoadBalancerType) []cloud.Problem {
 	}
 	return []cloud.Problem{{
 		Reason: "LoadBalancerTypeDeprecated", Fix: "choose another with " + spec.Prefix + "type",
-		Cause: fmt.Sprintf("The type %s cannot be ordered after %s", size.Name, size.Deprecation.UnavailableAfter.Format("2006-01-02")),
+		Cause: fmt.Sprintf("The type %s cannot be ordered after %s", size.Name,
+			size.Deprecation.UnavailableAfter.Format("2006-01-02")),
 	}}
 }
 
@@ -117,8 +120,9 @@ func checkFixed(j *job, lb *schema.LoadBalancer) (warnings []cloud.Problem) {
 		if asked != "" && asked != actual && j.Request.Service.Annotations[spec.Prefix+key] != "" {
 			warnings = append(warnings, cloud.Problem{
 				Reason: "AnnotationIgnored",
-				Cause:  fmt.Sprintf("%s%s is %s, but %s has %s, which cannot change", spec.Prefix, key, asked, titleOf(lb.ID), actual),
-				Fix:    "correct the annotation, or create the Service again to get a new load balancer",
+				Cause: fmt.Sprintf("%s%s is %s, but %s has %s, which cannot change", spec.Prefix, key, asked,
+					titleOf(lb.ID), actual),
+				Fix: "correct the annotation, or create the Service again to get a new load balancer",
 			})
 		}
 	}

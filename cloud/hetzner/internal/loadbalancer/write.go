@@ -1,6 +1,7 @@
 package loadbalancer
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -58,13 +59,14 @@ func (d *driver) start(lb *schema.LoadBalancer, a action) doFunc {
 		s.wrote = true
 		d.inventory.follow(id, running{started, key, a.after})
 		if ctx.Value(awaitKey{}) != nil {
-			err = d.client.Actions.Await(ctx, started)
+			err = cmp.Or(d.client.Actions.Await(ctx, started), d.inventory.awaitAction(ctx, id))
 		}
 		return s, err
 	}
 }
 
-// failed notes what a failed write says of the load balancer. One that was planned from an outdated reading is planned again.
+// failed notes what a failed write says of the load balancer.
+// One that was planned from an outdated reading is planned again.
 func (d *driver) failed(id balancer.ID, err error) error {
 	const recently = 5 * time.Second
 	known, _ := d.inventory.known(id)

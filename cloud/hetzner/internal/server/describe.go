@@ -37,7 +37,8 @@ func (o Options) describeCloud(s *Server, network int64, witness string) *cloud.
 	o.addAddress(instance, v1.NodeExternalIP, s.PublicIPv4)
 	o.addAddress(instance, v1.NodeExternalIP, s.PublicIPv6Range.Next())
 	if private := s.Private[network]; len(private) > 0 {
-		instance.Addresses = append(instance.Addresses, v1.NodeAddress{Type: v1.NodeInternalIP, Address: private[0].String()})
+		instance.Addresses = append(instance.Addresses,
+			v1.NodeAddress{Type: v1.NodeInternalIP, Address: private[0].String()})
 	}
 	return instance
 }
@@ -57,7 +58,8 @@ func (o Options) describeRobot(s robot.Server) *cloud.Instance {
 	region, _, _ := strings.Cut(zone, "-")
 	product := notInLabel.ReplaceAllString(strings.ReplaceAll(s.Product, " ", "-"), "")
 	instance := &cloud.Instance{
-		ProviderID: Ref{ID: s.Number, Robot: true}.ProviderID(), Type: strings.Trim(product, "-_."), Region: region, Zone: zone,
+		ProviderID: Ref{ID: s.Number, Robot: true}.ProviderID(), Type: strings.Trim(product, "-_."), Region: region,
+		Zone:   zone,
 		Labels: map[string]string{providedByLabel: "robot"},
 	}
 	if s.Name != "" {

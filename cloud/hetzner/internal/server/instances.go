@@ -59,7 +59,8 @@ func (i Instances) listFor(ctx context.Context, node *v1.Node, ref Ref) (*List, 
 
 func notVisible(node *v1.Node, ref Ref, fix string) cloud.Problem {
 	return cloud.Problem{
-		Reason: "InstanceNotVisible", Cause: fmt.Sprintf("Node %s is %s, which Hetzner does not list", node.Name, ref), Fix: fix,
+		Reason: "InstanceNotVisible", Cause: fmt.Sprintf("Node %s is %s, which Hetzner does not list", node.Name, ref),
+		Fix: fix,
 	}
 }
 
@@ -90,10 +91,13 @@ func (i Instances) RobotServer(ctx context.Context, node *v1.Node, ref Ref) (rob
 }
 
 // findRobot also returns when the list was read, which is after the moment if Robot's rate limit allows.
-func (i Instances) findRobot(ctx context.Context, node *v1.Node, ref Ref, moment time.Time) (robot.Server, time.Time, error) {
+func (i Instances) findRobot(
+	ctx context.Context, node *v1.Node, ref Ref, moment time.Time,
+) (robot.Server, time.Time, error) {
 	if i.Robot == nil {
 		return robot.Server{}, time.Time{}, cloud.Problem{
-			Reason: "RobotNotConfigured", Cause: fmt.Sprintf("Node %s is %s, and there is no login for Robot", node.Name, ref),
+			Reason: "RobotNotConfigured", Cause: fmt.Sprintf("Node %s is %s, and there is no login for Robot",
+				node.Name, ref),
 			Fix: "set ROBOT_ENABLED=true, ROBOT_USER and ROBOT_PASSWORD",
 		}
 	}
@@ -114,8 +118,9 @@ func (i Instances) findRobot(ctx context.Context, node *v1.Node, ref Ref, moment
 func renamed(node *v1.Node, ref Ref, server robot.Server) cloud.Problem {
 	return cloud.Problem{
 		Reason: "RobotServerRenamed",
-		Cause:  fmt.Sprintf("Node %s is %s, whose name is now %q, so it may have been given to another cluster", node.Name, ref, server.Name),
-		Fix:    "give the server its Node's name in Robot; or, where Cluster API reuses servers, set --robot-renamed-is-gone",
+		Cause: fmt.Sprintf("Node %s is %s, whose name is now %q, so it may have been given to another cluster",
+			node.Name, ref, server.Name),
+		Fix: "give the server its Node's name in Robot; or, where Cluster API reuses servers, set --robot-renamed-is-gone",
 	}
 }
 

@@ -47,7 +47,8 @@ func RefOf(node *v1.Node) (Ref, error) {
 	}
 	return Ref{}, cloud.Problem{
 		Reason: "ProviderIDInvalid",
-		Cause:  fmt.Sprintf("The providerID of Node %s is %q, which names no Hetzner server", node.Name, node.Spec.ProviderID),
-		Fix:    "give its kubelet --provider-id=hcloud://ID or hrobot://NUMBER, and delete the Node so that it registers again",
+		Cause: fmt.Sprintf("The providerID of Node %s is %q, which names no Hetzner server", node.Name,
+			node.Spec.ProviderID),
+		Fix: "give its kubelet --provider-id=hcloud://ID or hrobot://NUMBER, and delete the Node so that it registers again",
 	}
 }

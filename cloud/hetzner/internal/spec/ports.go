@@ -20,7 +20,8 @@ const (
 // Port is what one TCP port of a Service asks for.
 type Port struct {
 	Number, NodePort int
-	// Doubtful is set if a value that concerns it cannot be used. An open port then keeps its settings, and a new one stays closed.
+	// Doubtful is set if a value that concerns it cannot be used.
+	// An open port then keeps its settings, and a new one stays closed.
 	Doubtful bool
 
 	Protocol string
@@ -90,7 +91,8 @@ func (r portReader) read(managed ManagedCertificate) {
 	port.Proxy = setting[bool](r, "uses-proxyprotocol")
 	if port.Protocol != TCP {
 		port.Sticky, port.CookieName = setting[bool](r, "http-sticky-sessions"), setting[string](r, "http-cookie-name")
-		port.CookieLifetime, port.IdleTimeout = setting[int](r, "http-cookie-lifetime"), setting[int](r, "http-timeout-idle")
+		port.CookieLifetime, port.IdleTimeout = setting[int](r, "http-cookie-lifetime"), setting[int](r,
+			"http-timeout-idle")
 	}
 	if port.Protocol == HTTPS {
 		port.Redirect = setting[bool](r, "http-redirect-http")
@@ -102,7 +104,8 @@ func (r portReader) read(managed ManagedCertificate) {
 func (r portReader) readCertificates(managed ManagedCertificate) {
 	port := r.port
 	if port.Managed = orZero(setting[string](r, "certificate-type")) == "managed"; !port.Managed {
-		port.Certificates, port.Secret = orZero(setting[[]string](r, "http-certificates")), orZero(setting[string](r, "tls-secret"))
+		port.Certificates, port.Secret = orZero(setting[[]string](r, "http-certificates")), orZero(setting[string](r,
+			"tls-secret"))
 		return
 	}
 	const prefix = "http-managed-certificate-"
@@ -126,7 +129,8 @@ func (r portReader) readCheck() {
 	customised := cmp.Or(number, check.Interval, check.Timeout, check.Retries) != nil
 	if protocol != nil && *protocol != TCP || protocol == nil && customised && r.port.Protocol != TCP {
 		check.Protocol, check.StatusCodes = HTTP, orZero(setting[[]string](r, "http-status-codes"))
-		check.Domain, check.Path = setting[string](r, "health-check-http-domain"), setting[string](r, "health-check-http-path")
+		check.Domain, check.Path = setting[string](r, "health-check-http-domain"), setting[string](r,
+			"health-check-http-path")
 		if check.TLS = setting[bool](r, "health-check-http-validate-certificate"); orZero(protocol) == HTTPS {
 			check.TLS = new(true)
 		}
