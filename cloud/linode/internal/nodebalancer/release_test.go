@@ -48,6 +48,12 @@ func TestKeptNodeBalancerLeadsToNoNodePort(t *testing.T) {
 		"preserved and left": func(s *subject) {
 			s.set("preserve", "true", "nodebalancer-id", fmt.Sprint(s.addEmptyBalancer())).sync()
 		},
+		"left after a Node was deleted": func(s *subject) {
+			s.nodes = s.pool[1:3]
+			s.set("preserve", "true", "nodebalancer-id", fmt.Sprint(s.addEmptyBalancer()), "throttle", "many")
+			_, _ = s.ensure()
+			s.set("throttle", "").sync()
+		},
 		"locked":               func(s *subject) { s.sim.SetLocks(s.balancer().ID, linodetest.CannotDelete); _, _ = s.delete() },
 		"a bad preserve value": func(s *subject) { _, _ = s.set("preserve", "maybe").delete() },
 		"no Node is selected": func(s *subject) {
