@@ -25,6 +25,8 @@ type GuardRequest struct {
 	Key string
 	// Install names the installation, and is unique only within its cluster. It helps to find a guard whose key is lost.
 	Install string
+	// Cluster tells this cluster from others, though not from a restored copy of it. It is empty if it is not known.
+	Cluster string
 	// Services are the restricted ones, oldest first. With none, the guard is deleted.
 	Services []RecordedService
 	// Nodes holds every Node, other providers' too.

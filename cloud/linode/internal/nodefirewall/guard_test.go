@@ -275,6 +275,24 @@ func TestGuardOfAnotherInstallationOrClusterIsLeftAlone(t *testing.T) {
 	require.Equal(t, key, ensure(otherKey, "kube-system/ccm", web).Key, "a lost key is found again")
 }
 
+func TestGuardWhoseKeyIsLostIsFoundThoughANodeHasGone(t *testing.T) {
+	f := newFixture(t)
+	f.join(linodetest.Linode{Label: "stays"})
+	f.join(linodetest.Linode{Label: "goes"})
+	ensure := func(key, cluster string) cloud.GuardState {
+		f.restart()
+		request := f.guardRequest(restrictedService(30080))
+		request.Key, request.Cluster = key, cluster
+		state, err := f.EnsureGuard(t.Context(), request)
+		require.NoError(t, err)
+		return state
+	}
+	ensure(key, "this")
+	f.request.Nodes = f.request.Nodes[:1]
+	require.NotEqual(t, key, ensure(otherKey, "another").Key)
+	require.Equal(t, key, ensure("00000000000000aa", "this").Key)
+}
+
 func TestPauseStopsEveryWriteToTheGuard(t *testing.T) {
 	f := newFixture(t)
 	f.join(linodetest.Linode{Label: "worker"})

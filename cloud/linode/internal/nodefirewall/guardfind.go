@@ -17,12 +17,13 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 )
 
-// A guard's label and one tag end in its key, so that it outlasts an edit of either. The other tag names its
-// installation. Both begin like the full firewall's, which no Service may name as its own firewall.
+// A guard's label and one tag end in its key, so that it outlasts an edit of either. The other tags name its
+// installation and its cluster. All begin like the full firewall's, which no Service may name as its own firewall.
 const (
 	guardLabelPrefix   = "mooring-guard-"
 	guardKeyPrefix     = ownership.NodesPrefix + "guard:"
 	guardInstallPrefix = ownership.NodesPrefix + "guard-of:"
+	guardClusterPrefix = ownership.NodesPrefix + "guard-in:"
 )
 
 func digest(text string) string {
@@ -30,8 +31,12 @@ func digest(text string) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-func guardTags(key, install string) []string {
-	return []string{guardKeyPrefix + key, guardInstallPrefix + digest(install)}
+func guardTags(key string, request cloud.GuardRequest) []string {
+	tags := []string{guardKeyPrefix + key, guardInstallPrefix + digest(request.Install)}
+	if request.Cluster != "" {
+		tags = append(tags, guardClusterPrefix+digest(request.Cluster))
+	}
+	return tags
 }
 
 func hasTagPrefix(firewall linodego.Firewall, prefix string) bool {
@@ -115,7 +120,9 @@ func (m *Manager) pickGuard(all []linodego.Firewall, request cloud.GuardRequest,
 	// The key is lost. Installations in other clusters have the same name, so the attachments must prove the rest.
 	for i, firewall := range all {
 		ofInstall := ownership.HasTag(firewall.Tags, guardInstallPrefix+digest(request.Install))
-		if ofInstall && isGuard(firewall) && attachedOnlyTo(firewall, linodes) {
+		// The Linode of a deleted Node keeps the guard, which is no doubt where the tag names this cluster.
+		ofCluster := ownership.HasTag(firewall.Tags, guardClusterPrefix+digest(request.Cluster)) && attachedToAny(firewall, linodes)
+		if ofInstall && isGuard(firewall) && (ofCluster || attachedOnlyTo(firewall, linodes)) {
 			return &all[i], guardKey(firewall)
 		}
 	}

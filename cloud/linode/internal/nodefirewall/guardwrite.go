@@ -78,7 +78,7 @@ func (g *guardSync) create(ctx context.Context) error {
 		if g.request.BeforeCreate != nil {
 			g.request.BeforeCreate(ctx, key)
 		}
-		created, err := g.client.CreateFirewall(ctx, guardLabelPrefix+key, guardTags(key, g.request.Install), g.desired)
+		created, err := g.client.CreateFirewall(ctx, guardLabelPrefix+key, guardTags(key, g.request), g.desired)
 		if err == nil {
 			g.own, g.guard.id, g.state.Exists = created, created.ID, true
 		}
