@@ -40,6 +40,8 @@ func TestTroubleshootingHasEveryReason(t *testing.T) {
 	for path, code := range readAll(t, func(path string) bool {
 		return product.MatchString(path) && !strings.Contains(path, "test") && !strings.Contains(path, "/acceptance/") && !strings.HasSuffix(path, "api/metrics.go")
 	}) {
+		// The engine begins some reasons with the cloud's word for a load balancer.
+		code = strings.ReplaceAll(code, `.reason("`, `.reason("NodeBalancer`)
 		for _, match := range word.FindAllStringSubmatch(code, -1) {
 			if !otherwise.MatchString(match[1]) {
 				reasons++
