@@ -57,18 +57,15 @@ func nodeFirewall(l *lab.Lab) {
 	kubelet, kubeletPort := l.ServeOnNode(l.Nodes[0], "kubelet", 10250)
 	region := slices.Concat(lab.From(lab.Neighbours, kubeletPort), lab.From(lab.OthersBalancers, kubeletPort))
 	l.WaitCondition(admin.Service, h.Guarded, true)
-	guarded := l.KeepOut("outsider, restricted nodePorts, before", admin, outsider(admin.NodePorts(l.Nodes...)...)...)
+	l.KeepOut("outsider, restricted nodePorts", admin, outsider(admin.NodePorts(l.Nodes...)...)...)
 	l.Reach("outsider, a public nodePort, before", web, outsider(web.NodePort(l.Nodes[0]))...)
 	l.Reach("other customers, a kubelet, before", kubelet, region...)
 
-	// A Linode has no firewall between the call that detaches the guard and the one that attaches the full firewall.
-	guarded.Stop()
 	l.Note("the chart is upgraded, with the Nodes' firewall on and Calico's usual pod range")
 	l.CCM.Stop()
 	l.CCM = l.Install("controllers.nodeFirewall.enabled=true", "nodeFirewall.trialPeriod=1s", "clusterCIDR=192.168.0.0/16",
 		"nodeFirewall.controlPlaneSources={"+lab.Office.String()+"}", "nodeFirewall.sshSources={none}").Start()
 	waitFullFirewall(l)
-	l.KeepOut("outsider, restricted nodePorts, after", admin, outsider(admin.NodePorts(l.Nodes...)...)...)
 	joined := join(l)
 	waitFullFirewall(l)
 
