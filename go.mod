@@ -32,8 +32,6 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-require github.com/hetznercloud/hcloud-go/v2 v2.52.0 // indirect
-
 require (
 	cel.dev/expr v0.25.1 // indirect
 	github.com/NYTimes/gziphandler v1.1.1 // indirect

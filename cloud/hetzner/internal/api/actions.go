@@ -24,6 +24,8 @@ const (
 	soonestPoll, latestPoll = 500 * time.Millisecond, 15 * time.Second
 	// After longestAction an action counts as failed, so that one that hangs does not block its resource for ever.
 	longestAction = 5 * time.Minute
+	// idsPerPoll is as many as hcloud-go asks for at once, so the API is known to take them.
+	idsPerPoll = 25
 )
 
 // Action is a write that the API has accepted. It may yet fail.
@@ -129,7 +131,7 @@ func (a *Actions) poll(ctx context.Context) (none struct{}, _ error) {
 	began, ids := time.Now(), slices.Sorted(maps.Keys(a.running))
 	a.mu.Unlock()
 	var states []schema.Action
-	for some := range slices.Chunk(ids, largestPage) {
+	for some := range slices.Chunk(ids, idsPerPoll) {
 		query := url.Values{}
 		for _, id := range some {
 			query.Add("id", strconv.FormatInt(id, 10))
