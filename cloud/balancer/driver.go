@@ -21,6 +21,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/tlssecret"
 )
 
 // Driver is one cloud's load balancers. Only a Step writes to the cloud, and a method without a context makes no call.
@@ -111,6 +112,9 @@ type Extras[Spec, State, Notes any] struct {
 	Machines func(ctx context.Context, state State, addresses []netip.Addr) cloud.Existence
 	// Health reads the health of the record's load balancer in as few calls as it can. Without it, a dry run does.
 	Health func(ctx context.Context, job *Job[Spec, Notes], known State) (State, []cloud.PortHealth, error)
+	// CheckCertificate refuses, as a cloud.Problem, a certificate that Go accepts and the load balancer would not.
+	// The secret is its namespace and name. Its ports are then Frozen.
+	CheckCertificate func(ctx context.Context, secret string, certificate *tlssecret.Certificate) error
 	// Note brings the driver's notes up to date, once the load balancer is the Service's and no more can be done.
 	Note func(job *Job[Spec, Notes], state State, desired Desired, guarded bool)
 	// ForgetBalancer drops the notes that were true only of the load balancer that the Service has left.

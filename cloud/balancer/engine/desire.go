@@ -43,6 +43,7 @@ type step[State any] struct {
 // loadCertificates reads the Secrets that the ports name. A port whose Secret is bad is frozen, so that it keeps a working certificate.
 func (c *call[Spec, State, Notes]) loadCertificates(ctx context.Context) {
 	secrets := tlssecret.NewLoader(*c.request, &c.result)
+	secrets.Check = c.extras.CheckCertificate
 	c.asked = make([]balancer.DesiredPort, len(c.job.Intent.Ports))
 	for i, port := range c.job.Intent.Ports {
 		c.asked[i] = balancer.DesiredPort{Port: port, Index: i}
