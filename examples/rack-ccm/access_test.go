@@ -85,18 +85,18 @@ func TestNothingLeadsToAFormerNodePort(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
 		trouble func(*testService)
-		reason  string
+		reasons []string
 		left    []int
 	}{
-		"no usable Node":   {func(s *testService) { s.Nodes = nil }, "", nil},
-		"a bad annotation": {func(s *testService) { s.annotate("proxy-protocol", "v3") }, "InvalidAnnotation", []int{30443, 31080}},
-		"a lost Secret":    {func(s *testService) { clear(s.secrets) }, "TLSSecretUnavailable", []int{30443, 31080}},
-		"bad ranges":       {func(s *testService) { s.Service.Spec.LoadBalancerSourceRanges = []string{"x"} }, "UnsupportedService", nil},
-		"failing reloads":  {func(s *testService) { s.r.breakReloads() }, reloadFailed, []int{30443}},
+		"no usable Node":   {func(s *testService) { s.Nodes = nil }, []string{"NoUsableBackends"}, []int{30443}},
+		"a bad annotation": {func(s *testService) { s.annotate("proxy-protocol", "v3") }, []string{"InvalidAnnotation"}, []int{30443, 31080}},
+		"a lost Secret":    {func(s *testService) { clear(s.secrets) }, []string{"TLSSecretUnavailable"}, []int{30443, 31080}},
+		"bad ranges":       {func(s *testService) { s.Service.Spec.LoadBalancerSourceRanges = []string{"x"} }, []string{"UnsupportedService"}, nil},
+		"failing reloads":  {func(s *testService) { s.r.breakReloads() }, []string{access.NotServed, reloadFailed}, []int{30443}},
 		"a lost file and no inventory": {func(s *testService) {
 			require.NoError(s.r.t, os.Remove(s.path()))
 			s.r.write("inventory.yaml", "pool: [")
-		}, "InventoryUnreadable", nil},
+		}, []string{"InventoryUnreadable"}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := parallelRack(t)
@@ -105,11 +105,7 @@ func TestNothingLeadsToAFormerNodePort(t *testing.T) {
 			web.ensure()
 			tc.trouble(web)
 			web.Service.Spec.Ports[0].NodePort = 31080
-			if tc.reason == "" {
-				web.ensure()
-			} else {
-				web.ensure(tc.reason)
-			}
+			web.ensure(tc.reasons...)
 			assert.Equal(t, tc.left, web.nodePorts())
 			for _, path := range r.files() {
 				assert.NotContains(t, r.read(path), ":30080 ", "the next reload must not bring it back")
@@ -125,7 +121,7 @@ func TestHAProxyDoesNotStartWithAFormerNodePort(t *testing.T) {
 	web.ensure()
 	r.stopHAProxy()
 	web.Service.Spec.Ports[0].NodePort = 31080
-	web.ensure(unreachable)
+	web.ensure(access.NotServed, unreachable)
 	r.startHAProxy()
 	assert.Equal(t, []int{30443}, web.nodePorts())
 	web.ensure()
@@ -146,8 +142,7 @@ func TestRangesThatCannotBeLoadedCloseThePorts(t *testing.T) {
 	assert.Equal(t, "one", web.answering(), "wider ranges can wait")
 
 	web.Service.Spec.LoadBalancerSourceRanges = other
-	_, err := web.balancers().Reconcile(t.Context(), web.Request)
-	assert.ErrorContains(t, err, "have no backends until")
+	assert.Contains(t, web.ensure(access.NotServed, reloadFailed).Problems[0].Cause, "have no backends until")
 	assert.Empty(t, web.nodePorts())
 
 	web.Service.Spec.LoadBalancerSourceRanges = own
@@ -157,7 +152,7 @@ func TestRangesThatCannotBeLoadedCloseThePorts(t *testing.T) {
 	// A crash leaves the narrower ranges stored, and HAProxy with the former ones.
 	web.Service.Spec.LoadBalancerSourceRanges = other
 	restart := r.crashAfter(2)
-	web.ensure("error")
+	web.ensure("CloudCallFailed")
 	restart()
 	require.Equal(t, other[0], parseConfig(r.read(web.path())).Sources[0].String())
 	require.NotEmpty(t, web.nodePorts())

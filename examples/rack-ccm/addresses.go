@@ -54,7 +54,7 @@ func (d directory) holds() (map[netip.Addr]hold, error) {
 
 // chooseAddress prefers the stored one, then the one in the Service's status, then one that a Service of the
 // same name has just freed, and then the first that is free.
-func chooseAddress(request cloud.Request, s spec, o observed) (netip.Addr, error) {
+func chooseAddress(s spec, o state) (netip.Addr, error) {
 	switch {
 	case o.stored.Address.IsValid():
 		return o.stored.Address, nil
@@ -68,13 +68,13 @@ func chooseAddress(request cloud.Request, s spec, o observed) (netip.Addr, error
 		taken[other.Address] = true
 	}
 	unused := func(address netip.Addr) bool {
-		return o.inventory.inPool(address) && !taken[address] && request.Publisher(address.String()) == nil
+		return o.inventory.inPool(address) && !taken[address] && s.publisher(address.String()) == nil
 	}
 	free := func(address netip.Addr) bool {
 		h, held := o.holds[address]
 		return (!held || h.owner == s.owner) && unused(address)
 	}
-	for _, ingress := range request.Service.Status.LoadBalancer.Ingress {
+	for _, ingress := range s.published {
 		if published, _ := netip.ParseAddr(ingress.IP); free(published) {
 			return published, nil
 		}
@@ -94,7 +94,7 @@ func chooseAddress(request cloud.Request, s spec, o observed) (netip.Addr, error
 }
 
 // poolFull is given the addresses that only their holds keep from being free.
-func poolFull(o observed, held []netip.Addr) cloud.Problem {
+func poolFull(o state, held []netip.Addr) cloud.Problem {
 	problem := cloud.Problem{
 		Reason: "AddressPoolFull", Cause: fmt.Sprintf("The pool %s has no free address", some(o.inventory.Pool)),
 		Fix: "add addresses to pool in inventory.yaml, or delete a Service",

@@ -1,14 +1,18 @@
 package main
 
 import (
+	"fmt"
 	"net/netip"
 	"os"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/mooring-ccm/mooring/cloud"
 )
 
 func TestAFreedAddressIsHeld(t *testing.T) {
@@ -33,6 +37,43 @@ func TestAFreedAddressIsHeld(t *testing.T) {
 	assert.Equal(t, first.ip(), third.ip())
 }
 
+func TestServicesThatComeTogetherGetAddressesOfTheirOwn(t *testing.T) {
+	r := parallelRack(t)
+	r.listed.Pool = []netip.Prefix{netip.MustParsePrefix(r.network + "16/30")}
+	one := r.addMachine("one")
+	opened, err := (&rack{dir: r.dir, binary: r.binary}).Open(cloud.Cluster{})
+	require.NoError(t, err)
+	var syncs sync.WaitGroup
+	addresses := make([]string, 4)
+	for i := range addresses {
+		web := r.newService(fmt.Sprint("web-", i), one)
+		syncs.Go(func() {
+			result, err := opened.LoadBalancers.Reconcile(t.Context(), web.Request)
+			if assert.NoError(t, err) && assert.NotNil(t, result.Status, result.Problems) {
+				addresses[i] = result.Status.Ingress[0].IP
+				assert.Contains(t, result.Changes[0].Details, "address "+addresses[i])
+			}
+		})
+	}
+	syncs.Wait()
+	assert.ElementsMatch(t, []string{r.network + "16", r.network + "17", r.network + "18", r.network + "19"}, addresses)
+}
+
+func TestAServiceWhoseFileIsLost(t *testing.T) {
+	r := parallelRack(t)
+	web := r.newService("web", r.addMachine("one"))
+	web.serveTLS(newSecret(t, "site"))
+	web.ensure()
+	require.NoError(t, os.Remove(web.path()))
+	end := r.crashAfter(0)
+	web.ensure("error")
+	end()
+	assert.NotEmpty(t, web.Service.Status.LoadBalancer.Ingress, "only its status still holds the address")
+	web.remove()
+	assert.Empty(t, web.nodePorts())
+	assert.Empty(t, r.files(), "its key is gone")
+}
+
 func sharedRack(t *testing.T) (*testRack, *v1.Node) {
 	r := parallelRack(t)
 	r.listed.Pool, r.listed.Proxy = nil, netip.MustParseAddr(r.network+"16")
@@ -45,7 +86,7 @@ func TestAPortOfTheProxyAddressHasOneService(t *testing.T) {
 	first, second := r.newService("first", one), r.newService("second", one)
 	second.addPort(443)
 	end := r.crashAfter(1)
-	first.ensure("error")
+	first.ensure("CloudCallFailed")
 	end()
 	assert.Contains(t, second.ensure("PortUnavailable").Problems[0].Cause, "another Service has")
 	first.ensure()

@@ -2,26 +2,25 @@ package main
 
 import (
 	"context"
-	"errors"
 )
 
 // apply writes the files before it tells HAProxy, so that a reload by anyone, at any moment, loads a whole configuration.
-func (l *loadBalancers) apply(ctx context.Context, s spec, o observed, d difference) error {
-	if err := l.store(ctx, s, d); err != nil {
-		return errors.Join(err, l.failClosed(ctx, s, o))
+func (d *driver) apply(ctx context.Context, s spec, o state, diff difference) error {
+	if err := d.store(ctx, s, diff); err != nil {
+		return besides(err, d.failClosed(ctx, s, o))
 	}
-	if d.reload {
-		if err := l.reloadInSpiteOfOthers(ctx, s.name); reasonOf(err) == reloadFailed {
-			return errors.Join(err, l.takeBack(ctx, s, o, d))
+	if diff.reload {
+		if err := d.reloadInSpiteOfOthers(ctx, s.name); reasonOf(err) == reloadFailed {
+			return besides(err, d.takeBack(ctx, s, o, diff))
 		} else if err != nil {
 			return err // HAProxy may have loaded the new file, so it stays.
 		}
 	}
-	if err := l.run(ctx, d.commands); err != nil {
+	if err := d.run(ctx, diff.commands); err != nil {
 		return err
 	}
-	for _, path := range d.obsolete {
-		if err := l.write(files{path: ""}); err != nil {
+	for _, path := range diff.obsolete {
+		if err := d.write(files{path: ""}); err != nil {
 			return err
 		}
 	}
@@ -29,38 +28,38 @@ func (l *loadBalancers) apply(ctx context.Context, s spec, o observed, d differe
 }
 
 // store replaces the Service's file last. Until then HAProxy loads nothing new.
-func (l *loadBalancers) store(ctx context.Context, s spec, d difference) error {
-	if err := l.write(d.attachments); err != nil {
+func (d *driver) store(ctx context.Context, s spec, diff difference) error {
+	if err := d.write(diff.attachments); err != nil {
 		return err
 	}
-	if err := l.write(d.freed); err != nil {
+	if err := d.write(diff.freed); err != nil {
 		return err
 	}
-	if d.validate {
-		if err := l.haproxy.validate(ctx, d.text); err != nil {
+	if diff.validate {
+		if err := d.haproxy.validate(ctx, diff.text); err != nil {
 			return err
 		}
 	}
-	if !d.rewrite {
+	if !diff.rewrite {
 		return nil
 	}
-	return l.write(files{l.dir.configPath(s.name): d.text})
+	return d.write(files{d.dir.configPath(s.name): diff.text})
 }
 
 // rewrite stores a config whose certificates are in place, without a check or a reload.
-func (l *loadBalancers) rewrite(c config) error {
-	if path, text := c.ranges(l.dir); path != "" {
-		if err := l.write(files{path: text}); err != nil {
+func (d *driver) rewrite(c config) error {
+	if path, text := c.ranges(d.dir); path != "" {
+		if err := d.write(files{path: text}); err != nil {
 			return err
 		}
 	}
-	return l.write(files{l.dir.configPath(c.Name): c.render(l.dir)})
+	return d.write(files{d.dir.configPath(c.Name): c.render(d.dir)})
 }
 
 // write, run and reload are the only writes. Each checks first that this process still leads.
-func (l *loadBalancers) write(changed files) error {
+func (d *driver) write(changed files) error {
 	for path, text := range changed {
-		if err := l.checkLease(); err != nil {
+		if err := d.checkLease(); err != nil {
 			return err
 		}
 		if err := replaceFile(path, text); err != nil {
@@ -70,28 +69,28 @@ func (l *loadBalancers) write(changed files) error {
 	return nil
 }
 
-func (l *loadBalancers) run(ctx context.Context, commands []string) error {
+func (d *driver) run(ctx context.Context, commands []string) error {
 	for _, command := range commands {
-		if err := l.checkLease(); err != nil {
+		if err := d.checkLease(); err != nil {
 			return err
 		}
-		if err := l.haproxy.run(ctx, command); err != nil {
+		if err := d.haproxy.run(ctx, command); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *loadBalancers) reload(ctx context.Context) error {
-	if err := l.checkLease(); err != nil {
+func (d *driver) reload(ctx context.Context) error {
+	if err := d.checkLease(); err != nil {
 		return err
 	}
-	return l.haproxy.reload(ctx)
+	return d.haproxy.reload(ctx)
 }
 
-func (l *loadBalancers) checkLease() error {
-	if l.leading == nil {
+func (d *driver) checkLease() error {
+	if d.leading == nil {
 		return nil
 	}
-	return l.leading()
+	return d.leading()
 }

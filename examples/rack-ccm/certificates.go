@@ -15,43 +15,21 @@ import (
 // certificate is a chain and its key, and the file that is to hold them.
 type certificate struct{ path, pem string }
 
-// loadCertificates returns, by name, those of the Service's Secrets that HAProxy takes. It puts the others' problems in the result.
-func (l *loadBalancers) loadCertificates(ctx context.Context, request cloud.Request, s spec, result *cloud.Result) map[string]certificate {
-	if s.badAnnotations {
-		return nil
-	}
-	secrets, usable, tried := tlssecret.NewLoader(request, result), map[string]certificate{}, map[string]bool{}
-	for _, p := range s.ports {
-		if p.secret == "" || tried[p.secret] {
-			continue
-		}
-		tried[p.secret] = true
-		pair := secrets.Load(ctx, p.secret, fmt.Sprint("port ", p.number))
-		if pair == nil {
-			continue
-		}
-		pem := pair.Chain + pair.Key
-		if err := l.certificates.check(ctx, pem); err != nil {
-			result.Problems = append(result.Problems, uncheckedSecret(request.Service.Namespace, p, err))
-			continue
-		}
-		usable[p.secret] = certificate{l.dir.contentPath(s.name, pem, ".pem"), pem}
-	}
-	return usable
-}
-
-func uncheckedSecret(namespace string, p portSpec, err error) cloud.Problem {
-	outcome := fmt.Sprintf("so port %d keeps the certificate that it has, or stays closed", p.number)
-	if isRefusal(err) {
+// checkCertificate is asked about each Secret that the engine has read.
+func (d *driver) checkCertificate(ctx context.Context, secret string, pair *tlssecret.Certificate) error {
+	switch err := d.certificates.check(ctx, pair.Chain+pair.Key); {
+	case isRefusal(err):
 		return cloud.Problem{
-			Reason: "TLSSecretInvalid", Cause: fmt.Sprintf("HAProxy refuses Secret %s/%s, %s: %v", namespace, p.secret, outcome, err),
+			Reason: "TLSSecretInvalid", Cause: fmt.Sprintf("HAProxy refuses Secret %s (%v)", secret, err),
 			Fix: "put a certificate and a key that OpenSSL accepts in it",
 		}
+	case err != nil:
+		return cloud.Problem{
+			Reason: "HAProxyConfigRefused", Cause: fmt.Sprintf("Secret %s could not be checked (%v)", secret, err),
+			Fix: "correct --haproxy-binary, and give the controller a directory for temporary files",
+		}
 	}
-	return cloud.Problem{
-		Reason: "HAProxyConfigRefused", Cause: fmt.Sprintf("Secret %s/%s could not be checked, %s: %v", namespace, p.secret, outcome, err),
-		Fix: "correct --haproxy-binary, and give the controller a directory for temporary files",
-	}
+	return nil
 }
 
 // certificateChecker asks HAProxy whether it takes a certificate, since OpenSSL refuses some that Go accepts.

@@ -59,7 +59,6 @@ var notInName = regexp.MustCompile(`[^A-Za-z0-9._-]`)
 func identifier(text string) string { return notInName.ReplaceAllString(text, "_") }
 func digest(text string) string     { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(text))) }
 
-// nameOf holds the UID, so that a repeated create makes nothing new.
 func nameOf(service *v1.Service) string {
 	return identifier(service.Namespace + "_" + service.Name + "_" + string(service.UID))
 }

@@ -1,78 +1,77 @@
 package main
 
 import (
-	"fmt"
+	"cmp"
+	"maps"
 	"net/netip"
+	"slices"
 
-	v1 "k8s.io/api/core/v1"
-
-	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 )
 
-// desired is what a Service is to have. The zero value is nothing.
-type desired struct {
+// contents is what a Service's files are to hold. The zero value is no file.
+type contents struct {
 	config       config
 	certificates files
 }
 
-// supplies are what can be had for a Service.
-type supplies struct {
-	address netip.Addr
-	// certificates is keyed by the Secret's name, and unavailable by the port.
-	certificates map[string]certificate
-	unavailable  map[int32]cloud.Problem
-	backends     []backend
-}
-
-// desire makes no call. A setting that is unknown stays as it is stored, but nodePorts and backends always follow the cluster.
-func desire(s spec, o observed, have supplies, result *cloud.Result) desired {
-	d := desired{certificates: files{}, config: config{
-		Name: s.name, Created: s.created, Address: have.address, Sources: s.sources,
-		Sticky: s.sticky, ProxyProtocol: s.proxyProtocol, HealthPort: s.healthPort, Backends: have.backends,
+// desire puts the engine's ports and backends into a config. A setting that is unknown stays as it is stored.
+// A port that is not listed closes at once, even if its replacement must wait, so that another Service can have it.
+func desire(dir directory, s spec, o state, desired balancer.Desired) contents {
+	if !o.address.IsValid() {
+		return contents{}
+	}
+	c := contents{certificates: files{}, config: config{
+		Name: s.name, Created: s.created, Address: o.address, Sources: s.sources,
+		Sticky: s.sticky, ProxyProtocol: s.proxyProtocol, HealthPort: s.healthPort, Backends: backendsOf(desired.Ports),
 	}}
 	if s.badAnnotations {
-		d.config.ProxyProtocol = o.stored.ProxyProtocol
+		c.config.ProxyProtocol = o.stored.ProxyProtocol
 	}
 	if s.badSources {
-		d.config.Sources = o.stored.Sources // No port is open, but a plan can tell whether the correction widens them.
+		c.config.Sources = o.stored.Sources // No port is open, but a plan can tell whether the correction widens them.
 	}
-	for _, asked := range s.ports {
-		if problem, unavailable := have.unavailable[asked.number]; unavailable {
-			result.Problems = append(result.Problems, problem)
-		} else if c, known := certificateFor(asked, s, o, have); known {
-			d.add(asked, c)
+	for _, p := range desired.Ports {
+		_, unavailable := o.unavailable[int32(p.Number)]
+		if certificate, known := certificateFor(dir, s, o, p); known && !unavailable && !p.Withheld && len(p.Backends) > 0 {
+			c.add(p, certificate)
 		}
 	}
-	if len(d.config.Ports) == 0 && !o.stored.exists() {
-		return desired{}
+	if len(c.config.Ports) == 0 && !o.stored.exists() {
+		return contents{}
 	}
-	if d.config.clients().IsNobody() {
-		result.Warnings = append(result.Warnings, cloud.Problem{
-			Reason: "NoClientAllowed", Fix: "add a range of that family, such as 0.0.0.0/0 or ::/0 for all of it",
-			Cause: fmt.Sprintf("No source range is of the same IP family as %s, so every connection is closed", have.address),
-		})
+	return c
+}
+
+// backendsOf joins the ports' backends, since a file has one list for all.
+func backendsOf(ports []balancer.DesiredPort) []backend {
+	byAddress := map[netip.Addr]backend{}
+	for _, p := range ports {
+		for _, b := range p.Backends {
+			byAddress[b.Addr] = backend{b.Label, b.Addr, b.State}
+		}
 	}
-	// Proxy keeps kube-proxy from taking a shortcut past TLS and the PROXY header.
-	ingress := v1.LoadBalancerIngress{IP: have.address.String(), IPMode: new(v1.LoadBalancerIPModeProxy)}
-	result.Status = &v1.LoadBalancerStatus{Ingress: []v1.LoadBalancerIngress{ingress}}
-	return d
+	return slices.SortedFunc(maps.Values(byAddress), func(a, b backend) int {
+		return cmp.Or(cmp.Compare(a.Node, b.Node), a.Address.Compare(b.Address))
+	})
 }
 
 // certificateFor returns the zero certificate for a port in plain text. A port for which it is not known stays closed.
-func certificateFor(asked portSpec, s spec, o observed, have supplies) (c certificate, known bool) {
-	if c, loaded := have.certificates[asked.secret]; !s.badAnnotations && (loaded || asked.secret == "") {
-		return c, true
+func certificateFor(dir directory, s spec, o state, p balancer.DesiredPort) (c certificate, known bool) {
+	switch {
+	case p.Frozen:
+		stored, open := o.stored.port(int32(p.Number))
+		return certificate{stored.Certificate, o.files[stored.Certificate]}, open && !o.damaged[stored.Certificate]
+	case p.Certificate != nil:
+		pem := p.Certificate.Chain + p.Certificate.Key
+		return certificate{dir.contentPath(s.name, pem, ".pem"), pem}, true
 	}
-	stored, open := o.stored.port(asked.number)
-	if !open || o.damaged[stored.Certificate] {
-		return certificate{}, false
-	}
-	return certificate{stored.Certificate, o.files[stored.Certificate]}, true
+	return certificate{}, true
 }
 
-func (d *desired) add(asked portSpec, c certificate) {
-	d.config.Ports = append(d.config.Ports, port{Port: asked.number, NodePort: asked.nodePort, Certificate: c.path})
-	if c.path != "" {
-		d.certificates[c.path] = c.pem
+func (c *contents) add(p balancer.DesiredPort, with certificate) {
+	c.config.Ports = append(c.config.Ports, port{Port: int32(p.Number), NodePort: int32(p.NodePort), Certificate: with.path})
+	if with.path != "" {
+		c.certificates[with.path] = with.pem
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 // difference is what must be written, in the order in which it is.
 type difference struct {
+	change cloud.Change
 	// attachments are the certificates and the source ranges that the Service's file names.
 	attachments files
 	// freed is the address's hold, for a Service that gives it up.
@@ -30,7 +31,7 @@ func (d difference) isEmpty() bool {
 }
 
 // compare makes no call.
-func compare(dir directory, s spec, o observed, want desired) difference {
+func compare(dir directory, s spec, o state, want contents) difference {
 	path := dir.configPath(s.name)
 	d := difference{attachments: files{}, text: want.config.render(dir), reload: o.running.needsReload(want.config)}
 	text, exists := o.files[path]
@@ -57,12 +58,13 @@ func compare(dir directory, s spec, o observed, want desired) difference {
 			d.obsolete = append(d.obsolete, name)
 		}
 	}
+	d.change = describe(s.name, o.stored, want.config, d.reload)
 	return d
 }
 
 // describe words a difference for plans and Events.
 func describe(name string, before, after config, reload bool) cloud.Change {
-	change := cloud.Change{Action: cloud.Update, Target: "HAProxy's " + name + ".cfg"}
+	change := cloud.Change{Action: cloud.Update, Target: titleOf(name)}
 	switch {
 	case !after.exists():
 		change.Action = cloud.Delete

@@ -12,52 +12,55 @@ import (
 
 // failClosed is for a change that cannot be loaded. HAProxy goes on with the stored config, except on each port that
 // would lead to a nodePort which the Service has given up, or admit a client that it no longer allows.
-func (l *loadBalancers) failClosed(ctx context.Context, s spec, o observed) error {
-	kept, closed := closeUnsafePorts(s, o.stored)
-	var errs []error
-	if !slices.Equal(kept.Ports, o.stored.Ports) {
-		errs = append(errs, l.rewrite(kept))
+func (d *driver) failClosed(ctx context.Context, s spec, o state) error {
+	var err error
+	if kept := closeUnsafePorts(s, o.stored); !slices.Equal(kept.Ports, o.stored.Ports) {
+		err = d.rewrite(kept)
 	}
-	errs = append(errs, l.run(ctx, disableUnsafeServers(l.dir, s, o)))
-	if err := errors.Join(errs...); err != nil || len(closed) == 0 {
-		return err
-	}
+	return errors.Join(err, d.run(ctx, disableUnsafeServers(d.dir, s, o)))
+}
+
+func notServed(closed []port) cloud.Problem {
 	return cloud.Problem{
 		Reason: access.NotServed, Fix: "correct what keeps HAProxy from loading the change",
 		Cause: "Ports " + some(closed) + " have no backends until their new nodePorts or source ranges are loaded",
 	}
 }
 
-// takeBack follows a reload that failed. Left in place, the new file might fail every other Service's reload.
-func (l *loadBalancers) takeBack(ctx context.Context, s spec, o observed, d difference) error {
-	if d.text == "" {
-		o.stored = config{} // A file that is gone harms no reload, and stays gone.
-		return l.failClosed(ctx, s, o)
+// besides adds to an error the one that came of dealing with it, if any, since the engine reports one for each step.
+func besides(err, next error) error {
+	if next == nil {
+		return err
 	}
-	var err error
-	if path := l.dir.configPath(s.name); d.rewrite {
-		err = l.write(files{path: o.files[path]})
-	}
-	return errors.Join(err, l.failClosed(ctx, s, o))
+	problem := cloud.AsProblem(err, "CloudCallFailed")
+	problem.Cause += ". After that: " + next.Error()
+	return problem
 }
 
-// closeUnsafePorts also returns those of the closed ports that the Service still asks for.
-func closeUnsafePorts(s spec, stored config) (kept config, closed []port) {
-	nodePorts, narrowed := s.nodePorts(), s.narrows(stored)
-	kept = stored
-	kept.Ports = slices.Clone(stored.Ports)
-	for i, p := range kept.Ports {
-		nodePort, asked := nodePorts[p.Port]
-		kept.Ports[i].Closed = p.Closed || narrowed || nodePort != p.NodePort
-		if kept.Ports[i].Closed && asked {
-			closed = append(closed, p)
-		}
+// takeBack follows a reload that failed. Left in place, the new file might fail every other Service's reload.
+func (d *driver) takeBack(ctx context.Context, s spec, o state, diff difference) error {
+	if diff.text == "" {
+		o.stored = config{} // A file that is gone harms no reload, and stays gone.
+		return d.failClosed(ctx, s, o)
 	}
-	return kept, closed
+	var err error
+	if path := d.dir.configPath(s.name); diff.rewrite {
+		err = d.write(files{path: o.files[path]})
+	}
+	return errors.Join(err, d.failClosed(ctx, s, o))
+}
+
+func closeUnsafePorts(s spec, c config) config {
+	nodePorts, narrowed := s.nodePorts(), s.narrows(c)
+	c.Ports = slices.Clone(c.Ports)
+	for i, p := range c.Ports {
+		c.Ports[i].Closed = p.Closed || narrowed || nodePorts[p.Port] != p.NodePort
+	}
+	return c
 }
 
 // disableUnsafeServers goes by what HAProxy runs, which after a crash may be older than what is stored.
-func disableUnsafeServers(dir directory, s spec, o observed) (commands []string) {
+func disableUnsafeServers(dir directory, s spec, o state) (commands []string) {
 	nodePorts := map[string]int32{}
 	for number, nodePort := range s.nodePorts() {
 		nodePorts[config{Name: s.name}.Backend(port{Port: number})] = nodePort

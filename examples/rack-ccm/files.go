@@ -63,15 +63,18 @@ func (d directory) filesOf(name string) (files, error) {
 	return found, nil
 }
 
-// configs reads the first line of every Service's file. It passes over a file that rack-ccm did not write.
-func (d directory) configs() (configs []config, err error) {
+// configs reads the first line of each Service's file whose name is wanted. It passes over a file that rack-ccm did not write.
+func (d directory) configs(wanted func(name string) bool) (configs []config, err error) {
 	paths, err := d.list("*.cfg")
 	if err != nil {
 		return nil, err
 	}
 	for _, path := range paths {
+		if !wanted(strings.TrimSuffix(filepath.Base(path), ".cfg")) {
+			continue
+		}
 		header, err := firstLine(path)
-		if err != nil {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // Its Service may have just been deleted.
 			return nil, err
 		}
 		if c := parseConfig(header); c.exists() && path == d.configPath(c.Name) {

@@ -56,6 +56,22 @@ func TestALeftoverKeepsItsAddressAndLeadsNowhere(t *testing.T) {
 	expect(2, 1)
 }
 
+func TestALeftoverWhoseReloadWasMissedIsStillClosed(t *testing.T) {
+	r := parallelRack(t)
+	one := r.addMachine("one")
+	gone := r.newService("gone", one)
+	gone.ensure()
+	end := r.crashAfter(1)
+	_, err := r.leftovers(leftoverRequest(one))
+	require.Error(t, err)
+	end()
+	require.Empty(t, parseConfig(r.read(gone.path())).Ports)
+	require.NotEmpty(t, gone.nodePorts())
+	_, err = r.leftovers(leftoverRequest(one))
+	require.NoError(t, err)
+	assert.Empty(t, gone.nodePorts())
+}
+
 func TestALeftoverIsChangedOnlyOnProof(t *testing.T) {
 	r := parallelRack(t)
 	one := r.addMachine("one")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"crypto/ed25519"
@@ -50,6 +51,10 @@ func (r *testRack) newService(name string, nodes ...*v1.Node) *testService {
 			return s.secrets[name], nil
 		},
 	}
+	s.Save = func(_ context.Context, record string) error {
+		s.Record = record
+		return nil
+	}
 	s.Service.Spec.Type, s.Service.CreationTimestamp = v1.ServiceTypeLoadBalancer, metav1.Now()
 	s.addPort(80)
 	return s
@@ -82,6 +87,7 @@ func (s *testService) ensure(reasons ...string) cloud.Result {
 		assert.NotEmpty(s.r.t, problem.Cause)
 	}
 	require.Equal(s.r.t, reasons, found, "%v", result.Problems)
+	s.Record = cmp.Or(result.Record, s.Record)
 	if result.Status != nil {
 		s.Service.Status.LoadBalancer = *result.Status
 	}
@@ -367,7 +373,7 @@ func TestUnusedNodesAreNamed(t *testing.T) {
 	result := web.ensure()
 	assert.Equal(t, []string{"bare", "foreign"}, result.UnusedNodes)
 	require.Len(t, result.Warnings, 1)
-	assert.Contains(t, result.Warnings[0].Cause, "left out: 2, such as bare")
+	assert.Contains(t, result.Warnings[0].Cause, "Node foreign: it is another provider's. Node bare: it has no InternalIP")
 	web.Nodes = []*v1.Node{one}
 	result = web.ensure()
 	assert.Equal(t, []string{}, result.UnusedNodes, "nil would keep the last answer")
@@ -389,7 +395,7 @@ func TestUsersTextStaysText(t *testing.T) {
 		web.ensure()
 
 		named, addressed := one.DeepCopy(), one.DeepCopy()
-		named.Name = text
+		named.Name, named.Status.Addresses[0].Address = text, r.network+"99"
 		addressed.Name, addressed.Status.Addresses[0].Address = "zoned", "::1%"+text
 		web.Nodes = []*v1.Node{one, named, addressed}
 		assert.Equal(t, 1, web.ensure().SkippedNodes, "through the runtime API")

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer/engine"
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/manager"
 	"github.com/mooring-ccm/mooring/controllers/node"
@@ -46,8 +47,7 @@ func (r *rack) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 	if err != nil || strings.ContainsAny(dir, "'\r\n") {
 		return nil, errors.Join(err, errors.New("--rack-dir must be a path with no quote or line break"))
 	}
-	balancers := newLoadBalancers(dir, r.binary, cluster.Leading)
-	return &cloud.Cloud{
-		Instances: balancers.inventory, LoadBalancers: cloud.SyncFunc(balancers.sync), Leftovers: balancers.leftovers,
-	}, nil
+	d := newDriver(dir, r.binary, cluster.Leading)
+	balancers := engine.New(d, cluster.Leading)
+	return &cloud.Cloud{Instances: d.inventory, LoadBalancers: onFiles{balancers}, Leftovers: balancers.Leftovers}, nil
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // unavailablePorts returns, by number, why each port that the Service cannot have at an address is not to be had.
-func unavailablePorts(ctx context.Context, s spec, o observed, address netip.Addr) map[int32]cloud.Problem {
+func unavailablePorts(ctx context.Context, s spec, o state, address netip.Addr) map[int32]cloud.Problem {
 	own, claims := config{Name: s.name, Created: s.created, Address: address}, claimsAt(address, o.others)
 	unavailable := map[int32]cloud.Problem{}
 	for _, asked := range s.ports {

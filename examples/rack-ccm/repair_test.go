@@ -84,7 +84,7 @@ func TestOneServicesFilesStopNoOthersReload(t *testing.T) {
 		"a port that was taken before its reload": {func(s *testService) error {
 			s.addPort(81)
 			defer s.r.crashAfter(1)()
-			s.ensure("error")
+			s.ensure("CloudCallFailed")
 			s.r.occupy(portOffset + 81)
 			s.Service.Spec.Ports = s.Service.Spec.Ports[:2]
 			return nil

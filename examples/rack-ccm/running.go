@@ -4,9 +4,11 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 )
 
 // running is what HAProxy has loaded for one Service.
@@ -37,6 +39,24 @@ func (r running) listens(c config, p port) bool {
 func (r running) uses(address netip.Addr) bool {
 	part := ":" + identifier(address.String()) + ":"
 	return slices.ContainsFunc(r.frontends, func(name string) bool { return strings.Contains(name, part) })
+}
+
+// ports lists those that lead somewhere.
+func (r running) ports() (ports []balancer.OpenPort) {
+	backends := map[int][]balancer.Backend{}
+	for id, found := range r.servers {
+		// An ID has the form name:port/node:digest.
+		_, rest, _ := strings.Cut(id, ":")
+		text, server, _ := strings.Cut(rest, "/")
+		node, _, _ := strings.Cut(server, ":")
+		if number, err := strconv.Atoi(text); err == nil && found.status != "MAINT" {
+			backends[number] = append(backends[number], balancer.Backend{Label: node, Addr: found.target.Addr(), NodePort: found.target.Port()})
+		}
+	}
+	for _, number := range slices.Sorted(maps.Keys(backends)) {
+		ports = append(ports, openPort(number, backends[number]))
+	}
+	return ports
 }
 
 // commandsFor changes backends with no reload. It adds before it takes away, and closes no connection.

@@ -8,6 +8,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/annotation"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/sourceranges"
 )
 
@@ -25,7 +26,10 @@ type spec struct {
 	// owner is the Service's namespace and name.
 	owner   string
 	created int64
-	// ports are those that can be served. A Service that is leaving has none.
+	// published is its status, and publisher finds another Service whose status shows an address.
+	published []v1.LoadBalancerIngress
+	publisher func(address string) *v1.Service
+	// ports are those that can be served.
 	ports []portSpec
 	// sources is empty if every client is allowed.
 	sources       sourceranges.Ranges
@@ -35,50 +39,51 @@ type spec struct {
 
 	// badSources and badAnnotations say that those settings are unknown.
 	badSources, badAnnotations bool
-	// unhonoured are the restrictions that keep a new Service pending.
-	unhonoured         []cloud.Problem
-	problems, warnings []cloud.Problem
+	// unsupported are the fields that HAProxy cannot serve.
+	unsupported []cloud.Problem
 }
 
-type portSpec struct {
-	number, nodePort int32
-	// secret names the Secret with which the port terminates TLS, if it does.
-	secret string
-}
+type portSpec struct{ number, nodePort int32 }
 
 // ValidateService gives the program its validate command.
 func (*rack) ValidateService(service *v1.Service) ([]cloud.Finding, error) {
 	var s spec
 	values := annotations().Read(service.Annotations)
-	s.readFields(service, values)
-	findings := append(values.Findings(), cloud.Findings(s.problems, nil)...)
+	s.readFields(service)
+	findings := append(values.Findings(), cloud.Findings(s.unsupported, nil)...)
 	return append(findings, access.Unhonoured(service, s.offer(values))...), nil
 }
 
-// parse makes no call.
-func parse(request cloud.Request) spec {
-	service := request.Service
-	s := spec{name: nameOf(service), owner: service.Namespace + "/" + service.Name, created: service.CreationTimestamp.Unix()}
-	if request.Leaving {
-		return s
+// Parse tells the engine what it must know of a Service, and keeps the rest in a spec.
+func (*driver) Parse(service *v1.Service, _ balancer.Record) (balancer.Intent, spec) {
+	s := spec{
+		name: nameOf(service), owner: service.Namespace + "/" + service.Name,
+		created: service.CreationTimestamp.Unix(), published: service.Status.LoadBalancer.Ingress,
 	}
+	s.readFields(service)
 	values := annotations().Read(service.Annotations)
-	s.readFields(service, values)
-
 	refused, ignored := values.Problems()
-	s.problems, s.warnings, s.badAnnotations = append(s.problems, refused...), ignored, len(refused) > 0
-	s.proxyProtocol = annotation.Get[string](values, "proxy-protocol")
+	s.proxyProtocol, s.badAnnotations = annotation.Get[string](values, "proxy-protocol"), len(refused) > 0
+
+	intent := balancer.Intent{Clients: s.sources.Clients(), Problems: append(s.unsupported, refused...), Warnings: ignored}
+	for _, p := range s.ports {
+		port := balancer.Port{NodePort: uint16(p.nodePort), Checked: true, Frozen: s.badAnnotations}
+		if port.Number = int(p.number); !port.Frozen {
+			port.Secret = annotation.Get[string](values, fmt.Sprint("tls-", p.number))
+		}
+		intent.Ports = append(intent.Ports, port)
+	}
 	for _, finding := range access.Unhonoured(service, s.offer(values)) {
 		if finding.Warning {
-			s.warnings = append(s.warnings, finding.Problem)
+			intent.Warnings = append(intent.Warnings, finding.Problem)
 		} else {
-			s.unhonoured = append(s.unhonoured, finding.Problem)
+			intent.Problems, intent.Invalid = append(intent.Problems, finding.Problem), true
 		}
 	}
-	return s
+	return intent, s
 }
 
-func (s *spec) readFields(service *v1.Service, values *annotation.Values) {
+func (s *spec) readFields(service *v1.Service) {
 	fields := service.Spec
 	s.sticky, s.healthPort = fields.SessionAffinity == v1.ServiceAffinityClientIP, fields.HealthCheckNodePort
 	ranges, err := sourceranges.Read(service)
@@ -101,13 +106,13 @@ func (s *spec) readFields(service *v1.Service, values *annotation.Values) {
 		case p.NodePort == 0 && !allocates:
 			s.refuse("remove allocateLoadBalancerNodePorts: false", "Port %d has no nodePort, so HAProxy cannot reach it", p.Port)
 		default:
-			s.ports = append(s.ports, portSpec{p.Port, p.NodePort, annotation.Get[string](values, fmt.Sprint("tls-", p.Port))})
+			s.ports = append(s.ports, portSpec{p.Port, p.NodePort})
 		}
 	}
 }
 
 func (s *spec) refuse(fix, format string, args ...any) {
-	s.problems = append(s.problems, cloud.Problem{Reason: "UnsupportedService", Cause: fmt.Sprintf(format, args...), Fix: fix})
+	s.unsupported = append(s.unsupported, cloud.Problem{Reason: "UnsupportedService", Cause: fmt.Sprintf(format, args...), Fix: fix})
 }
 
 func (s *spec) offer(values *annotation.Values) access.Offer {

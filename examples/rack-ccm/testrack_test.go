@@ -132,7 +132,7 @@ func (r *testRack) open() (*cloud.Cloud, error) {
 }
 
 func (r *testRack) crashAfter(writes int) (end func()) {
-	r.allowed = writes
+	r.allowed = writes + min(writes, 1) // The engine asks once itself, before the step.
 	return func() { r.allowed = -1 }
 }
 
