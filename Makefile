@@ -1,5 +1,13 @@
 VERSION ?= $(shell git describe --tags --always --dirty --abbrev=12 2>/dev/null || echo dev)
 BIN := bin
+# Which program the targets build, package and run: linode or hetzner.
+PROVIDER ?= linode
+unexport PROVIDER
+PROGRAM := $(or $(if $(filter linode,$(PROVIDER)),linode-ccm),$(if $(filter hetzner,$(PROVIDER)),hcloud-ccm),\
+	$(error PROVIDER is "$(PROVIDER)": use linode or hetzner))
+CHART := deploy/$(if $(filter hetzner,$(PROVIDER)),hcloud-chart,chart)
+$(foreach goal,$(filter lab soak,$(MAKECMDGOALS)),$(if $(filter hetzner,$(PROVIDER)),\
+	$(error make $(goal) has no scenarios for Hetzner: leave PROVIDER out, or run make demo or make bench PROVIDER=hetzner)))
 ARCHES := amd64 arm64
 SYSTEMS := linux darwin
 # The image's repository: where make push sends it, and what the packaged chart names.
@@ -15,29 +23,29 @@ STATIC := CGO_ENABLED=0 GOFLAGS="-trimpath -buildvcs=false -tags=grpcnotrace"
 # Go downloads that toolchain if it has another. TOOLCHAIN=local uses yours.
 TOOLCHAIN := go1.26.8
 PINNED := GOTOOLCHAIN=$(TOOLCHAIN) GOWORK=off GOAMD64=v1 GOARM64=v8.0 GOEXPERIMENT= GOFIPS140=off
-BUILD_IMAGE = $(PINNED) $(STATIC) go run ./hack/image --bin $(BIN) --version "$(VERSION)" \
+BUILD_IMAGE = $(PINNED) $(STATIC) go run ./hack/image --program $(PROGRAM) --bin $(BIN) --version "$(VERSION)" \
 	$(shell git log -1 --no-show-signature --format='--revision %H --time %ct' 2>/dev/null)
 
 .PHONY: test-adapter acceptance lab image push bench soak build dist generate test lint demo clean help
 
-build: ## Build the static binary, bin/linode-ccm
-	$(STATIC) go build -ldflags "-s -w -X main.version=$(VERSION)" -o $(BIN)/ ./cmd/linode-ccm
+build: ## Build the static binary, bin/linode-ccm; with PROVIDER=hetzner this and the other targets take hcloud-ccm
+	$(STATIC) go build -ldflags "-s -w -X main.version=$(VERSION)" -o $(BIN)/ ./cmd/$(PROGRAM)
 
-# cross-OS-ARCH builds bin/OS-ARCH/linode-ccm.
+# cross-OS-ARCH builds the program in bin/OS-ARCH.
 cross-%:
 	$(PINNED) GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) \
-		$(MAKE) --no-print-directory build VERSION="$(VERSION)" BIN=$(BIN)/$*
+		$(MAKE) --no-print-directory build PROVIDER=$(PROVIDER) VERSION="$(VERSION)" BIN=$(BIN)/$*
 
 image: $(ARCHES:%=cross-linux-%) ## Build the image for each of ARCHES, as an OCI layout in bin/image
 	$(BUILD_IMAGE) $(ARCHES)
 
 push: $(if $(IMAGE),$(ARCHES:%=cross-linux-%)) ## Build the image and push it to IMAGE=REGISTRY/linode-ccm, tagged with VERSION
-	$(if $(IMAGE),,$(error name the repository: make push IMAGE=registry.example/linode-ccm))
+	$(if $(IMAGE),,$(error name the repository: make push IMAGE=registry.example/$(PROGRAM)))
 	$(BUILD_IMAGE) --push "$(IMAGE)" $(ARCHES)
 
 PLATFORMS = $(foreach system,$(SYSTEMS),$(ARCHES:%=$(system)-%))
 dist: $(PLATFORMS:%=cross-%) ## Package the binary and its SBOM for each of SYSTEMS and ARCHES, and the chart, in dist/
-	VERSION="$(VERSION)" BIN=$(BIN) PLATFORMS="$(PLATFORMS)" IMAGE="$(IMAGE)" hack/dist.sh
+	VERSION="$(VERSION)" BIN=$(BIN) PLATFORMS="$(PLATFORMS)" IMAGE="$(IMAGE)" PROGRAM=$(PROGRAM) CHART=$(CHART) hack/dist.sh
 
 # -count=1: Go's test cache cannot see the binary and the chart that e2e runs.
 test: ## Run every test with the race detector; KUBERNETES_VERSION= chooses the API server
@@ -56,17 +64,23 @@ lint: ## Lint the code, its tests, the chart and the workflows; build the releas
 	hack/tools.sh golangci-lint helm actionlint
 	$(STATIC) go vet ./...
 	$(STATIC) .tools/bin/golangci-lint run ./...
-	.tools/bin/helm lint --quiet --strict deploy/chart
+	.tools/bin/helm lint --quiet --strict deploy/chart deploy/hcloud-chart
 	.tools/bin/actionlint .github/workflows/*.yml
 	$(STATIC) hack/build-released-examples.sh
 	$(STATIC) hack/vulncheck.sh
 
 demo: build ## Watch the binary work on a local control plane; KEEP=1 leaves it running, VPC=1 puts it in a VPC
-	$(STATIC) go run ./e2e/cmd/demo --binary bin/linode-ccm $(if $(KEEP),--keep) $(if $(VPC),--vpc)
+	$(STATIC) go run ./e2e/cmd/demo --provider $(PROVIDER) --binary bin/$(PROGRAM) $(if $(KEEP),--keep) $(if $(VPC),--vpc)
 
 bench: build ## Measure calls, time and memory; ONLY= and SKIP= match phases; SIZE=usual, nodes, services or small; BINARY= is the baseline, or none; PROFILE= is a directory
+ifeq ($(PROVIDER),hetzner)
+	$(if $(ONLY)$(SKIP)$(PROFILE),$(error ONLY, SKIP and PROFILE work only for Linode: leave them out))
+	$(STATIC) go build -ldflags "-s -w" -o $(BIN)/ ./e2e/cmd/hetzner-bench
+	$(BIN)/hetzner-bench --binary $(BIN)/hcloud-ccm --size "$(SIZE)" --baseline "$(BINARY)"
+else
 	$(STATIC) go build -ldflags "-s -w" -o $(BIN)/ ./e2e/cmd/bench
 	$(BIN)/bench --binary $(BIN)/linode-ccm --size "$(SIZE)" --baseline "$(BINARY)" --profile "$(PROFILE)" --only '$(value ONLY)' --skip '$(value SKIP)'
+endif
 
 lab: build ## Send real traffic through HAProxy and kube-proxy, as root on Linux; SCENARIOS= matches names; JOBS= run at once; VERBOSE=1 prints timelines
 	hack/tools.sh kube-apiserver etcd kubectl helm kube-proxy haproxy nft ip ss
@@ -75,7 +89,7 @@ lab: build ## Send real traffic through HAProxy and kube-proxy, as root on Linux
 
 # Not go run, which would not pass on a SIGTERM.
 acceptance: ## Check what we believe of the API of PROVIDER (linode or hetzner), on the account of LINODE_API_TOKEN or HCLOUD_TOKEN; PREMIUM=1 checks more on Linode; CLEAN= is a killed run's tag
-	$(STATIC) go build -o $(BIN)/ ./cloud/$(or $(PROVIDER),linode)/acceptance
+	$(STATIC) go build -o $(BIN)/ ./cloud/$(PROVIDER)/acceptance
 	$(BIN)/acceptance $(if $(filter-out 0 false no,$(PREMIUM)),--premium) --clean "$(CLEAN)"
 
 soak: ## Run random changes and faults, then check the outcome; SEED= replays them, and STEPS= is how many

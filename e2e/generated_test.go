@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
+	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/internal/linodeccm"
 )
 
@@ -60,14 +61,8 @@ func (p permission) same(other permission) bool {
 }
 
 func TestGeneratedInstallFilesAreCurrent(t *testing.T) {
-	permissions := probePermissions(t)
-	data, err := yaml.Marshal(map[string]any{"permissions": permissions, "controllers": controllerNames()})
-	require.NoError(t, err)
-	checkGenerated(t, "deploy/chart/permissions.yaml", `# Generated from the code by make generate.
-# A permission is needed "with" its flag and "unless" one of those is given.
-# The last flag given of "namespacesFrom" names its namespaces.
-# "controllers" has the names by which --controllers knows each.
-`+string(data))
+	permissions := probePermissions(t, linodeRBAC, addingFlags, droppingFlags, valuedFlags)
+	checkPermissionsFile(t, "deploy/chart", permissions, linodeccm.Controllers())
 
 	page, err := os.ReadFile(suite.Path("docs/reference/permissions.md"))
 	require.NoError(t, err)
@@ -89,12 +84,18 @@ func TestGeneratedInstallFilesAreCurrent(t *testing.T) {
 	}
 }
 
-func controllerNames() map[string][]string {
+func checkPermissionsFile(t *testing.T, chart string, permissions []permission, all []controllers.Controller) {
 	names := map[string][]string{}
-	for _, c := range linodeccm.Controllers() {
+	for _, c := range all {
 		names["the "+c.Name+" controller"] = append([]string{c.Name}, c.Aliases...)
 	}
-	return names
+	data, err := yaml.Marshal(map[string]any{"permissions": permissions, "controllers": names})
+	require.NoError(t, err)
+	checkGenerated(t, chart+"/permissions.yaml", `# Generated from the code by make generate.
+# A permission is needed "with" its flag and "unless" one of those is given.
+# The last flag given of "namespacesFrom" names its namespaces.
+# "controllers" has the names by which --controllers knows each.
+`+string(data))
 }
 
 func checkGenerated(t *testing.T, name, want string) {
@@ -109,16 +110,22 @@ func checkGenerated(t *testing.T, name, want string) {
 	assert.Equal(t, want, string(have), "%s is stale: run make generate", name)
 }
 
-func probePermissions(t *testing.T) []permission {
+func linodeRBAC(flags []string) (string, error) {
+	args := []string{"--output=json", "--cluster-cidr=10.244.0.0/16"}
+	if !slices.Contains(flags, "node-firewall-id=1") {
+		args = append(args, "--node-firewall-control-plane-sources=none", "--node-firewall-ssh-sources=none")
+	}
+	for _, flag := range flags {
+		args = append(args, "--"+flag)
+	}
+	return suite.RBAC(args...)
+}
+
+func probePermissions(
+	t *testing.T, rbac func(flags []string) (string, error), addingFlags, droppingFlags []string, valuedFlags [][2]string,
+) []permission {
 	run := func(flags ...string) (listed []permission, err error) {
-		args := []string{"--output=json", "--cluster-cidr=10.244.0.0/16"}
-		if !slices.Contains(flags, "node-firewall-id=1") {
-			args = append(args, "--node-firewall-control-plane-sources=none", "--node-firewall-ssh-sources=none")
-		}
-		for _, flag := range flags {
-			args = append(args, "--"+flag)
-		}
-		text, err := suite.RBAC(args...)
+		text, err := rbac(flags)
 		if err != nil {
 			return nil, err
 		}

@@ -14,21 +14,21 @@ import (
 
 const (
 	annotation = "org.opencontainers.image."
-	entrypoint = "linode-ccm"
 	// userID is a number because a kubelet cannot check runAsNonRoot against a name.
 	userID = "65532"
 )
 
 // release is all that the image depends on besides its files. Nothing comes from the machine or the clock.
 type release struct {
-	version, revision string
-	created           time.Time
+	program, version, revision string
+	created                    time.Time
 }
 
 func (r release) labels() map[string]string {
+	cloud := map[string]string{"linode-ccm": "Linode", "hcloud-ccm": "Hetzner"}[r.program]
 	return map[string]string{
-		annotation + "title":       "linode-ccm",
-		annotation + "description": "A Kubernetes cloud-controller-manager for Linode",
+		annotation + "title":       r.program,
+		annotation + "description": "A Kubernetes cloud-controller-manager for " + cloud,
 		annotation + "source":      "https://github.com/mooring-ccm/mooring",
 		annotation + "licenses":    "Apache-2.0",
 		annotation + "version":     r.version,
@@ -53,7 +53,7 @@ func (r release) index(bin string, arches []string) (v1.ImageIndex, error) {
 	index := mutate.Annotations(empty.Index, r.labels()).(v1.ImageIndex)
 	for _, arch := range arches {
 		platform := v1.Platform{OS: "linux", Architecture: arch}
-		image, err := r.image(platform, base, filepath.Join(bin, "linux-"+arch, entrypoint))
+		image, err := r.image(platform, base, filepath.Join(bin, "linux-"+arch, r.program))
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +67,7 @@ func (r release) image(platform v1.Platform, base v1.Layer, binaryPath string) (
 	if err != nil {
 		return nil, err
 	}
-	top, err := layer(file{entrypoint, 0o755, binary})
+	top, err := layer(file{r.program, 0o755, binary})
 	if err != nil {
 		return nil, err
 	}
@@ -76,13 +76,13 @@ func (r release) image(platform v1.Platform, base v1.Layer, binaryPath string) (
 	image, err := mutate.ConfigFile(oci, &v1.ConfigFile{
 		OS: platform.OS, Architecture: platform.Architecture, Created: created,
 		RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Entrypoint: []string{"/" + entrypoint}, User: userID + ":" + userID, WorkingDir: "/", Labels: r.labels()},
+		Config: v1.Config{Entrypoint: []string{"/" + r.program}, User: userID + ":" + userID, WorkingDir: "/", Labels: r.labels()},
 	})
 	if err != nil {
 		return nil, err
 	}
 	return mutate.Append(image,
 		mutate.Addendum{Layer: base, History: v1.History{Created: created, CreatedBy: "make image: CA roots, users and the licence"}},
-		mutate.Addendum{Layer: top, History: v1.History{Created: created, CreatedBy: "make image: " + entrypoint}},
+		mutate.Addendum{Layer: top, History: v1.History{Created: created, CreatedBy: "make image: " + r.program}},
 	)
 }

@@ -22,9 +22,9 @@ func TestEachArchitectureGetsItsOwnBinary(t *testing.T) {
 	bin, arches := t.TempDir(), []string{"amd64", "arm64"}
 	for _, arch := range arches {
 		require.NoError(t, os.Mkdir(filepath.Join(bin, "linux-"+arch), 0o700))
-		require.NoError(t, os.WriteFile(filepath.Join(bin, "linux-"+arch, entrypoint), []byte("built for "+arch), 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(bin, "linux-"+arch, "hcloud-ccm"), []byte("built for "+arch), 0o600))
 	}
-	r := release{version: "v1.2.3", created: time.Unix(1, 0)}
+	r := release{program: "hcloud-ccm", version: "v1.2.3", created: time.Unix(1, 0)}
 	require.NoError(t, run(r, bin, arches, ""))
 
 	saved, err := layout.ImageIndexFromPath(filepath.Join(bin, "image"))
@@ -41,6 +41,9 @@ func TestEachArchitectureGetsItsOwnBinary(t *testing.T) {
 		assert.Equal(t, "linux/"+arch, inner.Manifests[i].Platform.String())
 		image, err := index.Image(inner.Manifests[i].Digest)
 		require.NoError(t, err)
+		config, err := image.ConfigFile()
+		require.NoError(t, err)
+		assert.Equal(t, []string{"/hcloud-ccm"}, config.Config.Entrypoint)
 		files, err := io.ReadAll(mutate.Extract(image))
 		require.NoError(t, err)
 		assert.Contains(t, string(files), "built for "+arch)

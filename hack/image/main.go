@@ -1,4 +1,4 @@
-// Command image builds linode-ccm's OCI image with no container engine and no base image, and pushes it.
+// Command image builds a program's OCI image with no container engine and no base image, and pushes it.
 // make image and make push run it from the root of the checkout.
 package main
 
@@ -21,10 +21,11 @@ import (
 
 func main() {
 	var r release
+	flag.StringVar(&r.program, "program", "linode-ccm", "the binary: linode-ccm or hcloud-ccm")
 	flag.StringVar(&r.version, "version", "dev", "the version, which is also the default tag")
 	flag.StringVar(&r.revision, "revision", "", "the commit")
 	seconds := flag.Int64("time", 0, "the commit's time, in seconds since 1970")
-	bin := flag.String("bin", "bin", "the directory that holds linux-ARCH/linode-ccm, and gets the OCI layout as image/")
+	bin := flag.String("bin", "bin", "the directory that holds linux-ARCH/PROGRAM, and gets the OCI layout as image/")
 	target := flag.String("push", "", "where to push the image, as REGISTRY/NAME[:TAG]")
 	flag.Parse()
 	r.created = time.Unix(*seconds, 0).UTC()
@@ -81,7 +82,7 @@ func parseTarget(target, version string) (name.Tag, error) {
 		err = errors.New("it does not start with a registry's host")
 	}
 	if err != nil {
-		return tag, fmt.Errorf("IMAGE=%s is not of the form registry.example/linode-ccm[:TAG]: %w", target, err)
+		return tag, fmt.Errorf("IMAGE=%s is not of the form registry.example/NAME[:TAG]: %w", target, err)
 	}
 	return tag, nil
 }

@@ -63,10 +63,3 @@
 {{- range $key, $value := last . }}{{ $_ := set $result $key $value }}{{ end }}
 {{- toJson $result }}
 {{- end }}
-
-{{/* ccm.strings makes every value of a map text, as labels and annotations must be. */}}
-{{- define "ccm.strings" -}}
-{{- $result := dict }}
-{{- range $key, $value := . }}{{ $_ := set $result $key (ternary $value (include "ccm.text" $value) (kindIs "string" $value)) }}{{ end }}
-{{- toJson $result }}
-{{- end }}

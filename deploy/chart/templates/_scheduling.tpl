@@ -13,21 +13,6 @@
 {{- toJson $affinity }}
 {{- end }}
 
-{{/* ccm.tolerations keeps those without which a new cluster would never get its first Node initialised. */}}
-{{- define "ccm.tolerations" -}}
-{{- $s := last . }}
-{{- $tolerations := list }}
-{{- if not $s.scoped }}
-  {{- $keys := list "node.cloudprovider.kubernetes.io/uninitialized" "node.kubernetes.io/not-ready" "node.kubernetes.io/network-unavailable"
-        "node.cilium.io/agent-not-ready" "CriticalAddonsOnly" "node-role.kubernetes.io/control-plane"
-        "node-role.kubernetes.io/controlplane" "node-role.kubernetes.io/etcd" "node-role.kubernetes.io/master" }}
-  {{- /* A Deployment's pod must leave a Node that has died. */}}
-  {{- if eq $s.kind "DaemonSet" }}{{ $keys = append $keys "node.kubernetes.io/unreachable" }}{{ end }}
-  {{- range $keys }}{{ $tolerations = append $tolerations (dict "key" . "operator" "Exists") }}{{ end }}
-{{- end }}
-{{- concat $tolerations ((first .).tolerations | default list) | uniq | toJson }}
-{{- end }}
-
 {{/* ccm.spread is a preference by default, so that a cluster with one fitting Node still runs the pods. */}}
 {{- define "ccm.spread" -}}
 {{- $s := last . }}

@@ -30,40 +30,6 @@ because `helm upgrade --reuse-values` from Linode's chart leaves them out.
 {{- toJson $s }}
 {{- end }}
 
-{{/* ccm.text prints a scalar. Helm reads numbers as floats, which would print as 1.234567e+06. */}}
-{{- define "ccm.text" -}}
-{{- if kindIs "string" . }}{{ trim . }}{{ else if not (kindIs "invalid" .) }}{{ toJson . }}{{ end }}
-{{- end }}
-
-{{/* ccm.csv joins a list, or tidies a comma-separated string. */}}
-{{- define "ccm.csv" -}}
-{{- $entries := list }}
-{{- range ternary . (list .) (kindIs "slice" .) }}
-  {{- range splitList "," (include "ccm.text" .) }}{{ $entries = append $entries (trim .) }}{{ end }}
-{{- end }}
-{{- $entries | compact | uniq | join "," }}
-{{- end }}
-
-{{/* ccm.flags reads arguments as the binary does, into a map from flag to value. */}}
-{{- define "ccm.flags" -}}
-{{- $flags := dict }}
-{{- $args := . }}
-{{- range $i, $arg := $args }}
-  {{- if hasPrefix "--" $arg }}
-    {{- $parts := regexSplit "=" (trimPrefix "--" $arg) 2 }}
-    {{- $flag := first $parts | replace "_" "-" }}
-    {{- $next := slice $args (add1 $i) | first | default "-" }}
-    {{- $value := last $parts }}
-    {{- if eq (len $parts) 1 }}{{ $value = ternary "true" $next (hasPrefix "-" $next) }}{{ end }}
-    {{- if or (hasSuffix "-namespaces" $flag) (hasSuffix "-paths" $flag) (eq $flag "controllers") }}
-      {{- $value = include "ccm.csv" (list (get $flags $flag) (lower $value | replace "\"" "")) }}
-    {{- end }}
-    {{- $_ := set $flags $flag (ternary "false" $value (has $value (list "False" "FALSE"))) }}
-  {{- end }}
-{{- end }}
-{{- toJson $flags }}
-{{- end }}
-
 {{- define "ccm.metadata" -}}
 name: {{ quote .name }}
 namespace: {{ quote .namespace }}

@@ -14,10 +14,15 @@ import (
 
 func main() {
 	binary := flag.String("binary", "bin/linode-ccm", "the linode-ccm to run")
+	provider := flag.String("provider", "linode", "linode, or hetzner if the binary is hcloud-ccm")
 	keep := flag.Bool("keep", false, "keep everything running afterwards, and print a kubeconfig")
 	inVPC := flag.Bool("vpc", false, "show a cluster in a VPC: pod ranges, routes, VPC backends and a private frontend")
 	flag.Parse()
-	if err := run(*binary, *keep, *inVPC); err != nil {
+	play := run
+	if *provider == "hetzner" {
+		play = runHetzner
+	}
+	if err := play(*binary, *keep, *inVPC); err != nil {
 		fmt.Fprintln(os.Stderr, "The demo failed:", err)
 		os.Exit(1)
 	}

@@ -48,16 +48,16 @@ type Env struct {
 // ends, it fails it for a crash, a data race, a leaked secret or a Forbidden.
 func (s *Suite) NewEnv(t T) *Env {
 	t.Helper()
-	return s.newEnv(t, ServiceRangeIPv4)
+	return s.newEnv(t, ServiceRangeIPv4, (*Env).startSimulator)
 }
 
 // NewDualStackEnv is NewEnv with a control plane whose Services may have IPv4, IPv6 or both.
 func (s *Suite) NewDualStackEnv(t T) *Env {
 	t.Helper()
-	return s.newEnv(t, ServiceRangeIPv4+","+ServiceRangeIPv6)
+	return s.newEnv(t, ServiceRangeIPv4+","+ServiceRangeIPv6, (*Env).startSimulator)
 }
 
-func (s *Suite) newEnv(t T, serviceRanges string) *Env {
+func (s *Suite) newEnv(t T, serviceRanges string, startCloud func(*Env)) *Env {
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)
@@ -90,7 +90,7 @@ func (s *Suite) newEnv(t T, serviceRanges string) *Env {
 	e.Must(err)
 	e.began, e.auditOffset = time.Now(), audit.Size()
 
-	e.startSimulator()
+	startCloud(e)
 	t.Cleanup(e.finish)
 	return e
 }

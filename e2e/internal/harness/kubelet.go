@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -33,6 +34,7 @@ func (in *Install) resolvePod(vars map[string]string, root string) (args []strin
 	container := in.Pod.Containers[0]
 	for _, variable := range container.Env {
 		switch {
+		case variable.ValueFrom != nil && in.lacksOptional(variable.ValueFrom.SecretKeyRef):
 		case variable.ValueFrom != nil:
 			vars[variable.Name] = in.secretKey(variable.ValueFrom.SecretKeyRef.Name, variable.ValueFrom.SecretKeyRef.Key)
 		case filepath.IsAbs(variable.Value):
@@ -79,6 +81,14 @@ func (in *Install) secretKey(name, key string) string {
 		e.t.Fatalf("Secret %s has no key %s", name, key)
 	}
 	return string(value)
+}
+
+func (in *Install) lacksOptional(ref *corev1.SecretKeySelector) bool {
+	if ref.Optional == nil || !*ref.Optional {
+		return false
+	}
+	secret, err := in.env.Kube.CoreV1().Secrets(in.Workload.GetNamespace()).Get(in.env.Ctx, ref.Name, metav1.GetOptions{})
+	return err != nil || secret.Data[ref.Key] == nil
 }
 
 var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)

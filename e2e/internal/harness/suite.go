@@ -22,6 +22,11 @@ type Suite struct {
 	// ports holds those that have been offered to children.
 	ports sync.Map
 
+	// hetzner is the path of hcloud-ccm, once a scenario has needed it.
+	hetzner     string
+	hetznerErr  error
+	hetznerOnce sync.Once
+
 	mu   sync.Mutex
 	idle []*controlPlane
 }
