@@ -131,10 +131,15 @@ func (y *syncer) publish(ctx context.Context, result cloud.Result) error {
 	return y.save(ctx, result.Record, func(service *v1.Service) { applyResult(service, result) })
 }
 
-// waitsQuietly is true of the many Services that share a rate limit after a change of Nodes. Nothing is wrong with them.
+// waitsQuietly is true of the many Services that share a rate limit after a change of Nodes,
+// and of one whose write is under way. Nothing is wrong with them.
 func (y *syncer) waitsQuietly(result cloud.Result) bool {
 	tooLong := y.retry.deferred() && time.Since(y.retry.deferredSince) > longestQuietDeferral
-	return isDeferred(result) && y.priority != cloud.PriorityUser && !tooLong
+	return isDeferred(result) && (y.priority != cloud.PriorityUser || isUnderWay(result)) && !tooLong
+}
+
+func isUnderWay(result cloud.Result) bool {
+	return slices.ContainsFunc(result.Problems, func(p cloud.Problem) bool { return p.Reason == cloud.WaitingReason })
 }
 
 func (y *syncer) healthMayChange(result cloud.Result) bool {
@@ -169,7 +174,10 @@ func (y *syncer) finish(result cloud.Result, err error) upstream.Outcome {
 	}
 	// Problems have Warnings of their own, which upstream would repeat at each retry.
 	quiet := isStale(err) || next.deferred() || err == nil && len(result.Problems) > 0
-	return upstream.Outcome{Err: err, RetryAfter: max(time.Until(next.at), 0).Round(time.Millisecond), Quiet: quiet}
+	return upstream.Outcome{
+		Err: err, RetryAfter: max(time.Until(next.at), 0).Round(time.Millisecond),
+		Quiet: quiet, UnderWay: next.deferred() && isUnderWay(result),
+	}
 }
 
 func (y *syncer) nextRetry(result cloud.Result, err error) retry {

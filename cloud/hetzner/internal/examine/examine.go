@@ -13,7 +13,7 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
-	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/api"
+	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/loadbalancer"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/server"
 	"github.com/mooring-ccm/mooring/internal/address"
 	"github.com/mooring-ccm/mooring/internal/words"
@@ -21,25 +21,43 @@ import (
 
 // Examiner implements cloud.Examiner.
 type Examiner struct {
-	Cluster cloud.Cluster
-	Client  *api.Client
-	Servers server.Instances
+	Cluster   cloud.Cluster
+	Servers   server.Instances
+	Balancers *loadbalancer.Manager
 }
 
 // Examine implements cloud.Examiner.
 func (e Examiner) Examine(ctx context.Context, cluster *cloud.ClusterState) (found cloud.Examination) {
 	servers, err := e.Servers.Catalog.Settled(ctx)
 	if err != nil {
-		found.Credentials, found.Problems = "could not be verified", []cloud.Problem{cloud.AsProblem(err, "CloudCallFailed")}
+		found.Credentials = "could not be verified"
+		found.Problems = []cloud.Problem{cloud.AsProblem(err, "CloudCallFailed")}
 		return found
 	}
 	// Only a write would show whether the token may write.
-	found.Credentials = fmt.Sprintf("a token that can read a project with %d servers", len(servers.ByID))
+	found.Credentials = fmt.Sprintf("a token that can read its project (servers: %d)", len(servers.ByID))
 	e.checkRobot(ctx, &found)
 	if e.Servers.Network != nil {
 		e.checkNetwork(ctx, servers, cluster, &found)
 	}
+	if slices.Contains(e.Cluster.Controllers, "service") {
+		e.checkBalancers(ctx, cluster, &found)
+	}
 	return found
+}
+
+func (e Examiner) checkBalancers(ctx context.Context, cluster *cloud.ClusterState, found *cloud.Examination) {
+	if cluster == nil {
+		cluster = &cloud.ClusterState{AllServices: true}
+	}
+	found.Backends = e.Balancers.Verdicts(ctx, cluster.Nodes)
+	if !cluster.AllServices {
+		return
+	}
+	unused, err := e.Balancers.Unused(ctx, *cluster)
+	if found.Leftovers = append(unused, found.Leftovers...); err != nil {
+		found.Warnings = append(found.Warnings, cloud.AsProblem(err, "CloudCallFailed"))
+	}
 }
 
 func (e Examiner) checkRobot(ctx context.Context, found *cloud.Examination) {
@@ -51,10 +69,12 @@ func (e Examiner) checkRobot(ctx context.Context, found *cloud.Examination) {
 		found.Problems = append(found.Problems, cloudapi.Explain(err, "Robot's servers cannot be listed"))
 		return
 	}
-	found.Credentials += fmt.Sprintf(", and a Robot login that sees %d", len(list.Servers))
+	found.Credentials += fmt.Sprintf(", and a Robot login (servers: %d)", len(list.Servers))
 }
 
-func (e Examiner) checkNetwork(ctx context.Context, servers *server.List, cluster *cloud.ClusterState, found *cloud.Examination) {
+func (e Examiner) checkNetwork(
+	ctx context.Context, servers *server.List, cluster *cloud.ClusterState, found *cloud.Examination,
+) {
 	network, err := e.Servers.Network.Since(ctx, time.Time{})
 	if err != nil {
 		found.Problems = append(found.Problems, cloud.AsProblem(err, "CloudCallFailed"))
@@ -73,7 +93,8 @@ func (e Examiner) checkNetwork(ctx context.Context, servers *server.List, cluste
 	if len(outside) > 0 {
 		found.Warnings = append(found.Warnings, cloud.Problem{
 			Reason: "ServerNotInNetwork", Fix: "attach their servers to it",
-			Cause: fmt.Sprintf("Network %s lacks the Nodes %s, so they have no InternalIP", network.Name, words.Some(outside)),
+			Cause: fmt.Sprintf("Network %s lacks the Nodes %s, so they have no InternalIP", network.Name,
+				words.Some(outside)),
 		})
 	}
 	if slices.Contains(e.Cluster.Controllers, "route") {
@@ -83,7 +104,9 @@ func (e Examiner) checkNetwork(ctx context.Context, servers *server.List, cluste
 }
 
 func (e Examiner) inCluster(pods netip.Prefix) bool {
-	return slices.ContainsFunc(e.Cluster.PodRanges, func(cluster netip.Prefix) bool { return address.Within(pods, cluster) })
+	return slices.ContainsFunc(e.Cluster.PodRanges, func(cluster netip.Prefix) bool {
+		return address.Within(pods, cluster)
+	})
 }
 
 func (e Examiner) checkPodRanges(nodes []*v1.Node) []cloud.Problem {
@@ -101,7 +124,8 @@ func (e Examiner) checkPodRanges(nodes []*v1.Node) []cloud.Problem {
 	return nil
 }
 
-// staleRoutes lists the routes in the cluster's range that lead to no server. Nothing marks them as ours, so they are not deleted.
+// staleRoutes lists the routes in the cluster's range that lead to no server.
+// Nothing marks them as ours, so they are not deleted.
 func (e Examiner) staleRoutes(network *schema.Network, servers *server.List) (stale []cloud.Leftover) {
 	gateways := map[string]bool{}
 	for _, attached := range servers.ByID {
