@@ -100,7 +100,7 @@ func TestHetznerChartTakesHetznersValues(t *testing.T) {
 kind: DaemonSet
 nameOverride: ccm
 image: {tag: "v{{ $.Chart.Version }}"}
-args: {allow-untagged-cloud: null, profiling: false, v: 4, webhook-secure-port: "0"}
+args: {cloud-provider: null, allow-untagged-cloud: "", profiling: false, v: 4, webhook-secure-port: "0"}
 env: {ROBOT_USER: null, HCLOUD_LOAD_BALANCERS_LOCATION: {value: "{{ $.Release.Name }}"}, HCLOUD_DEBUG: {value: true}}
 networking: {enabled: true, clusterCIDR: 10.42.0.0/16, network: {value: 1234567}}
 monitoring: {podMonitor: {enabled: true, labels: {release: 1}}}
@@ -111,8 +111,10 @@ additionalTolerations: [{key: mine}]`)
 	})
 	container := chart.Pod.Containers[0]
 	assert.Equal(t, "hcloud-ccm:v0.1.0", container.Image)
-	assert.Subset(t, container.Args, []string{"--profiling=false", "--v=4", "--webhook-secure-port=0", "--cluster-cidr=10.42.0.0/16"})
-	assert.NotContains(t, container.Args, "--allow-untagged-cloud")
+	assert.Subset(t, container.Args, []string{
+		"--allow-untagged-cloud", "--profiling=false", "--v=4", "--webhook-secure-port=0", "--cluster-cidr=10.42.0.0/16",
+	})
+	assert.NotContains(t, container.Args, "--cloud-provider=hcloud")
 	assert.Subset(t, container.Env, []corev1.EnvVar{
 		{Name: "HCLOUD_NETWORK", Value: "1234567"}, {Name: "HCLOUD_DEBUG", Value: "true"},
 		{Name: "HCLOUD_LOAD_BALANCERS_LOCATION", Value: h.HetznerRelease},

@@ -79,12 +79,13 @@ func TestHetznerServiceLife(t *testing.T) {
 	assert.Equal(t, map[string]int{"POST /load_balancers": 1}, hetznerWrites(z))
 	two := z.Register("two")
 	z.WaitTargets(web, one, two)
-	requireAll(t, ask(t, z, 0, "describe", "service", "web", "--fail-on=error"), balancer.IPv4, "two")
+	requireAll(t, ask(t, z, 1, "describe", "service", "web"), balancer.IPv4, two.PublicIPv4, "NoReadyEndpoints")
 
-	// The new process has looked at web by the time that it has served a later Service and changed that again.
+	// A later Service's whole life gives any write to web the time to show.
 	ccm.Kill()
 	z.Sim.ResetLog()
 	ccm = ccm.Restart()
+	ccm.WaitLog("Verified load balancers", "services=1")
 	later := z.AddService("later", h.Located)
 	z.WaitTargets(later, one, two)
 	z.DeleteService(later)

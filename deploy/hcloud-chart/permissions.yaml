@@ -7,12 +7,6 @@ controllers:
   - node
   - cloud-node-controller
   - cloud-node
-  the node-firewall controller:
-  - node-firewall
-  the node-ipam controller:
-  - node-ipam
-  - node-ipam-controller
-  - nodeipam
   the node-lifecycle controller:
   - node-lifecycle
   - cloud-node-lifecycle-controller
@@ -129,6 +123,7 @@ permissions:
   reason: choose each load balancer's backends
   resource: nodes
   unless:
+  - HCLOUD_LOAD_BALANCERS_ENABLED=false
   - disable-service
   verbs:
   - list
@@ -140,6 +135,7 @@ permissions:
   reason: see which Services want a load balancer
   resource: services
   unless:
+  - HCLOUD_LOAD_BALANCERS_ENABLED=false
   - disable-service
   verbs:
   - list
@@ -151,6 +147,7 @@ permissions:
   reason: set a Service's address, conditions and finalizer
   resource: services/status
   unless:
+  - HCLOUD_LOAD_BALANCERS_ENABLED=false
   - disable-service
   verbs:
   - patch
@@ -161,6 +158,7 @@ permissions:
   reason: report on a Service in its own namespace
   resource: events
   unless:
+  - HCLOUD_LOAD_BALANCERS_ENABLED=false
   - disable-service
   verbs:
   - create
@@ -173,6 +171,7 @@ permissions:
   reason: drain Nodes by where a Service's pods are
   resource: endpointslices
   unless:
+  - HCLOUD_LOAD_BALANCERS_ENABLED=false
   - disable-service
   - disable-endpoint-slices
   verbs:
@@ -187,6 +186,7 @@ permissions:
   reason: read the TLS Secrets that Services name
   resource: secrets
   unless:
+  - HCLOUD_LOAD_BALANCERS_ENABLED=false
   - disable-service
   - disable-tls-secrets
   verbs:
@@ -197,8 +197,8 @@ permissions:
   reason: warn when the Service range overlaps the cloud's own network
   resource: servicecidrs
   unless:
+  - HCLOUD_LOAD_BALANCERS_ENABLED=false
   - disable-service
-  - service-cluster-ip-range
   - watch-namespaces
   verbs:
   - list
@@ -207,11 +207,14 @@ permissions:
   reason: see Nodes join, change and leave
   resource: nodes
   unless:
+  - HCLOUD_NETWORK=
+  - HCLOUD_NETWORK_ROUTES_ENABLED=false
+  - disable-node-manager
   - configure-cloud-routes=false
+  - watch-namespaces
   verbs:
   - list
   - watch
-  with: enable-route-controller
 - by: the route controller
   group: ""
   namespaces:
@@ -219,101 +222,26 @@ permissions:
   reason: report on Nodes, whose Events go to the default namespace
   resource: events
   unless:
+  - HCLOUD_NETWORK=
+  - HCLOUD_NETWORK_ROUTES_ENABLED=false
+  - disable-node-manager
   - configure-cloud-routes=false
+  - watch-namespaces
   verbs:
   - create
   - patch
-  with: enable-route-controller
 - by: the route controller
   group: ""
   reason: set a Node's NetworkUnavailable condition
   resource: nodes/status
   unless:
+  - HCLOUD_NETWORK=
+  - HCLOUD_NETWORK_ROUTES_ENABLED=false
+  - disable-node-manager
   - configure-cloud-routes=false
+  - watch-namespaces
   verbs:
   - patch
-  with: enable-route-controller
-- by: the node-ipam controller
-  group: ""
-  reason: see Nodes join, change and leave
-  resource: nodes
-  verbs:
-  - list
-  - watch
-  with: allocate-node-cidrs
-- by: the node-ipam controller
-  group: ""
-  namespaces:
-  - default
-  reason: report on Nodes, whose Events go to the default namespace
-  resource: events
-  verbs:
-  - create
-  - patch
-  with: allocate-node-cidrs
-- by: the node-ipam controller
-  group: ""
-  reason: set a Node's pod ranges
-  resource: nodes
-  verbs:
-  - patch
-  with: allocate-node-cidrs
-- by: the node-ipam controller
-  group: networking.k8s.io
-  optional: true
-  reason: keep pod ranges out of the Service range
-  resource: servicecidrs
-  unless:
-  - service-cluster-ip-range
-  verbs:
-  - list
-  with: allocate-node-cidrs
-- by: the node-firewall controller
-  group: ""
-  reason: see Nodes join, change and leave
-  resource: nodes
-  verbs:
-  - list
-  - watch
-  with: enable-node-firewall
-- by: the node-firewall controller
-  group: ""
-  namespaces:
-  - default
-  reason: report on Nodes, whose Events go to the default namespace
-  resource: events
-  verbs:
-  - create
-  - patch
-  with: enable-node-firewall
-- by: the node-firewall controller
-  group: ""
-  reason: record on a Node how its trial of the firewall stands
-  resource: nodes
-  verbs:
-  - patch
-  with: enable-node-firewall
-- by: the node-firewall controller
-  group: coordination.k8s.io
-  namespaces:
-  - kube-node-lease
-  optional: true
-  reason: see a kubelet's heartbeat within seconds, where its Node's status shows
-    one every five minutes
-  resource: leases
-  verbs:
-  - get
-  with: enable-node-firewall
-- by: the node-firewall controller
-  group: ""
-  name: kube-system
-  reason: identify the cluster's managed firewall by that namespace's UID
-  resource: namespaces
-  unless:
-  - node-firewall-id
-  verbs:
-  - get
-  with: enable-node-firewall
 - by: leader election
   group: coordination.k8s.io
   namespaces:

@@ -15,7 +15,6 @@ image:
 # The binary's flags, by name. "" gives a flag with no value, and null drops one.
 args:
   cloud-provider: hcloud
-  allow-untagged-cloud: ""
   route-reconciliation-period: 30s
   feature-gates: CloudControllerManagerWatchBasedRoutesReconciliation=true
 
