@@ -19,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 
@@ -53,7 +54,12 @@ type soak struct {
 	names           [soakServices]string
 	defaultFirewall int
 	late            []*linodetest.Fault
-	exposure        *exposure
+	// subnet is 0 outside a VPC.
+	subnet int
+	// spares are the NodeBalancers that were made by hand.
+	spares    []int
+	exposure  *exposure
+	nodePorts *nodePortWatch
 }
 
 // SOAK_SEED and SOAK_STEPS make the long run.
@@ -64,12 +70,13 @@ func TestSoak(t *testing.T) {
 		require.Positive(t, value, name)
 		return value
 	}
-	// The lists of this seed do not lag, which would make the short run wait.
-	seed, steps := setting("SOAK_SEED", "7"), setting("SOAK_STEPS", strconv.Itoa(soakRound))
+	// The lists of this seed do not lag, which would make the short run wait. It has UDP ports.
+	seed, steps := setting("SOAK_SEED", "8"), setting("SOAK_STEPS", strconv.Itoa(soakRound))
 	t.Logf("seed %d, %d steps", seed, steps)
 	s := &soak{Env: newEnv(t), Rand: rand.New(rand.NewPCG(uint64(seed), 0)), t: t, chains: map[string]testcert.Pair{}}
 	s.Sim.SetLatency(20 * time.Millisecond)
 	s.drawQuirks()
+	s.drawVPC()
 	s.exposure = watchExposure(t, s.Sim)
 	s.failOnReloads()
 	for i := range s.names {
@@ -79,6 +86,7 @@ func TestSoak(t *testing.T) {
 	for range steadyNodes {
 		s.addNode()
 	}
+	s.nodePorts = watchNodePorts(t, s.Sim, s.workers[0].ID, s.workers[1].ID)
 	for i := range soakSecrets {
 		s.putSecret(i)
 	}
@@ -93,15 +101,34 @@ func TestSoak(t *testing.T) {
 		s.round(actions, min(soakRound, steps-done))
 	}
 	for _, name := range s.names {
-		s.Must(ignoreNotFound(s.Kube.CoreV1().Services(metav1.NamespaceDefault).Delete(s.Ctx, name, metav1.DeleteOptions{})))
+		s.deleteNamed(name)
 	}
-	s.Eventually(s.check)
+	s.converge()
 	if steps > soakRound {
 		// Only the long run has the time to see out the Services that wait for a create.
 		require.NoError(t, wait.PollUntilContextTimeout(s.Ctx, time.Second, 3*time.Minute, true, func(context.Context) (bool, error) {
 			return !slices.ContainsFunc(s.services(), func(service corev1.Service) bool { return service.DeletionTimestamp != nil }), nil
 		}), "a Service is never released")
-		s.Eventually(s.check)
+		s.converge()
+	}
+}
+
+// converge waits until all is as it should be. That can take the 90 s in which a create that got no answer may take effect.
+func (s *soak) converge() {
+	var last error
+	err := wait.PollUntilContextTimeout(s.Ctx, 100*time.Millisecond, 150*time.Second, true, func(context.Context) (bool, error) {
+		last = s.check()
+		return last == nil, nil
+	})
+	require.NoError(s.t, err, "%v", last)
+	s.nodePorts.caughtUp()
+}
+
+func (s *soak) drawVPC() {
+	if pick(s, false, true) {
+		s.subnet = addClusterVPC(s.Env, "10.0.0.0/16", "")[0].ID
+		s.Args = append(s.Args, "--vpc-names=prod")
+		s.t.Log("the cluster is in a VPC")
 	}
 }
 
@@ -147,7 +174,7 @@ func (s *soak) round(actions []func() string, steps int) {
 	}
 	s.Sim.ClearFaults()
 	s.landCreates()
-	s.Eventually(s.check)
+	s.converge()
 	s.t.Logf("converged after %d calls, of which %d were writes", s.Sim.Count(anyCall), s.Sim.Count(anyWrite))
 	s.Sim.ResetLog()
 }
@@ -178,7 +205,10 @@ func (s *soak) replaceLeader(kill bool) string {
 		s.leader.Kill()
 		// This only saves the wait for the lease to expire, in which the lists would have caught up.
 		s.Sim.CatchUp()
-		s.Must(s.Kube.CoordinationV1().Leases(metav1.NamespaceSystem).Delete(s.Ctx, "cloud-controller-manager", metav1.DeleteOptions{}))
+		expire := []byte(`{"spec": {"leaseDurationSeconds": 1}}`)
+		_, err := s.Kube.CoordinationV1().Leases(metav1.NamespaceSystem).
+			Patch(s.Ctx, "cloud-controller-manager", types.MergePatchType, expire, metav1.PatchOptions{})
+		s.Must(err)
 	} else {
 		require.Zero(s.t, s.leader.Stop())
 	}
@@ -227,7 +257,12 @@ func (s *soak) addNode() string {
 		return s.changeNode()
 	}
 	s.made++
-	worker := s.Register(s.AddLinode(fmt.Sprint("worker-", s.made)))
+	machine := linodetest.Linode{Label: fmt.Sprint("worker-", s.made), PrivateIPv4: linodetest.Auto}
+	if s.subnet != 0 {
+		machine.PrivateIPv4, machine.VPC = "", &linodetest.VPCInterface{SubnetID: s.subnet}
+		machine.InterfaceGeneration = pick(s, linodetest.LegacyConfig, linodetest.LinodeInterfaces)
+	}
+	worker := s.Register(s.Sim.AddLinode(machine))
 	s.workers = append(s.workers, worker)
 	return "add " + worker.Label
 }
