@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	cloudprovider "k8s.io/cloud-provider"
 	cloudproviderapi "k8s.io/cloud-provider/api"
@@ -21,18 +22,21 @@ import (
 func TestContract(t *testing.T) {
 	cloudtest.Run(t, func(t *testing.T) cloudtest.World {
 		world := cloudtest.NewMemory().World()
-		memory, err := world.Open()
-		require.NoError(t, err)
-		provider := adapter.New(adapter.Upstream{Name: "memory", Factory: func(io.Reader) (cloudprovider.Interface, error) {
-			return upstreamMemory{&fake.Cloud{DisableRoutes: true}, memory}, nil
-		}})
+		openMemory, records := world.Open, map[types.UID]string{}
 		world.Open = func() (*cloud.Cloud, error) {
+			memory, err := openMemory()
+			require.NoError(t, err)
+			provider := adapter.New(adapter.Upstream{Name: "memory", Factory: func(io.Reader) (cloudprovider.Interface, error) {
+				return upstreamMemory{&fake.Cloud{DisableRoutes: true}, memory, records}, nil
+			}})
 			opened, err := provider.Open(cloud.Cluster{})
 			require.NoError(t, err)
 			return opened, opened.Start(t.Context(), &rest.Config{})
 		}
 		// Upstream's interface can neither drain a backend nor say what a failed call did.
 		world.BackendStates, world.BreakPort = nil, nil
+		// It has no record, and no dry run by which a late write could be found.
+		world.Reads, world.DelayNextWrite = nil, nil
 		return world
 	})
 }
@@ -41,6 +45,21 @@ func TestContract(t *testing.T) {
 type upstreamMemory struct {
 	*fake.Cloud
 	memory *cloud.Cloud
+	// records stands for what such a provider stores in its cloud.
+	records map[types.UID]string
+}
+
+func (u upstreamMemory) reconcile(ctx context.Context, request cloud.Request) (cloud.Result, error) {
+	uid := request.Service.UID
+	request.Record, request.Save = u.records[uid], func(context.Context, string) error { return nil }
+	result, err := u.memory.LoadBalancers.Reconcile(ctx, request)
+	if !request.DryRun {
+		u.records[uid] = result.Record
+	}
+	if err == nil && len(result.Problems) > 0 {
+		err = result.Problems[0]
+	}
+	return result, err
 }
 
 func (u upstreamMemory) InstancesV2() (cloudprovider.InstancesV2, bool)   { return u, true }
@@ -74,12 +93,12 @@ func (u upstreamMemory) InstanceMetadata(ctx context.Context, node *v1.Node) (*c
 }
 
 func (u upstreamMemory) GetLoadBalancer(ctx context.Context, _ string, service *v1.Service) (*v1.LoadBalancerStatus, bool, error) {
-	deletion, err := u.memory.LoadBalancers.Reconcile(ctx, cloud.Request{Service: service, Leaving: true, DryRun: true})
+	deletion, err := u.reconcile(ctx, cloud.Request{Service: service, Leaving: true, DryRun: true})
 	return nil, len(deletion.Changes) > 0, err
 }
 
 func (u upstreamMemory) EnsureLoadBalancer(ctx context.Context, _ string, service *v1.Service, nodes []*v1.Node) (*v1.LoadBalancerStatus, error) {
-	result, err := u.memory.LoadBalancers.Reconcile(ctx, cloud.Request{Service: service, Nodes: nodes})
+	result, err := u.reconcile(ctx, cloud.Request{Service: service, Nodes: nodes})
 	if result.RetryAfter > 0 {
 		err = cloudproviderapi.NewRetryError(err.Error(), result.RetryAfter)
 	}
@@ -92,6 +111,6 @@ func (u upstreamMemory) UpdateLoadBalancer(ctx context.Context, cluster string, 
 }
 
 func (u upstreamMemory) EnsureLoadBalancerDeleted(ctx context.Context, _ string, service *v1.Service) error {
-	_, err := u.memory.LoadBalancers.Reconcile(ctx, cloud.Request{Service: service, Leaving: true})
+	_, err := u.reconcile(ctx, cloud.Request{Service: service, Leaving: true})
 	return err
 }

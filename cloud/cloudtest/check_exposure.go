@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
 )
 
 // access is a Service's ports, and whether it has source ranges. With no ports, there is no Service.
@@ -14,6 +16,8 @@ type access struct {
 }
 
 const (
+	// allowedClients are those that a restricted Service admits.
+	allowedClients = "192.0.2.0/24"
 	// mostWrites stops the check on a provider that never finishes.
 	mostWrites = 50
 	// longestWait is how much of a Result.RetryAfter is waited out.
@@ -50,7 +54,7 @@ func (t *trial) crashDuring(edit string, before, after access, writes int) (enou
 	attempt := func(writes int) (finished bool) {
 		balancers, end := t.restart().LoadBalancers, t.CrashAfter(writes)
 		// The Result never reaches the Service. Only what went through Save does.
-		result, err := balancers.Reconcile(t.ctx, web.request())
+		result, err := t.waitOut(balancers, web.request)
 		end()
 		for _, port := range t.OpenPorts() {
 			require.Contains(t, slices.Concat(public, remaining), port, "a restricted port is open to all, %d writes after %s", writes, edit)
@@ -80,9 +84,20 @@ func (s *subject) setAccess(a access) (public []int32) {
 	}
 	s.setPorts(a.ports...)
 	if a.restricted {
-		s.service.Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"}
+		s.service.Spec.LoadBalancerSourceRanges = []string{allowedClients}
 		return nil
 	}
 	s.service.Spec.LoadBalancerSourceRanges = nil
 	return wanted(s.request()).Ports
+}
+
+// servesNoUnrestrictedPort uses UDP, which many clouds serve and cannot filter. A provider may refuse either sync.
+func servesNoUnrestrictedPort(t *trial) {
+	balancers, dns := t.restart().LoadBalancers, t.newService("shop", t.AddInstance("worker"))
+	dns.setPorts(80, 53)
+	dns.service.Spec.Ports[1].Protocol = v1.ProtocolUDP
+	_, _ = dns.sync(balancers)
+	dns.service.Spec.LoadBalancerSourceRanges = []string{allowedClients}
+	_, _ = dns.sync(balancers)
+	assert.Empty(t, t.OpenPorts(), "a port must be restricted as its Service asks, or else closed")
 }

@@ -152,6 +152,20 @@ func saysWhenToRetry(t *trial) {
 	t.expect("after the delay", web)
 }
 
+// holdsNoWorker runs on a fake clock, on which only waiting takes time.
+func holdsNoWorker(t *trial) {
+	node, balancers := t.AddInstance("worker"), t.restart().LoadBalancers
+	delay, end := t.Throttle()
+	defer end()
+	// The second comes when the provider knows of the limit.
+	for _, namespace := range []string{"shop", "blog"} {
+		began := time.Now()
+		_, err := balancers.Reconcile(t.ctx, t.newService(namespace, node).request())
+		assert.Error(t, err, "a sync must report that it was turned away")
+		assert.Less(t, time.Since(began), delay/10, "a sync must return the delay, and not wait it out")
+	}
+}
+
 // expect compares the cloud with the load balancers that these Services should have.
 func (t *trial) expect(why string, services ...*subject) {
 	var desired []LoadBalancer

@@ -8,9 +8,11 @@ import (
 
 	"github.com/spf13/pflag"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer/engine"
+	"github.com/mooring-ccm/mooring/cloud/internal/memorydriver"
 )
 
 // Memory is a provider with every capability, whose cloud is a few maps.
@@ -18,12 +20,12 @@ import (
 type Memory struct {
 	mu        sync.Mutex
 	machines  map[string]*machine // by providerID
-	balancers map[types.UID]balancer
+	balancers memorydriver.Cloud
 	routes    map[netip.Prefix]*machine
 	// lastAddress is the public address that was given out last.
 	lastAddress netip.Addr
 
-	writes        int
+	reads, writes int
 	refusing      bool
 	loseNextReply bool
 	throttling    bool
@@ -31,13 +33,15 @@ type Memory struct {
 	crashing   bool
 	lastWrite  int
 	brokenPort int32
+	// delayed is the write that delayNextWrite has kept from taking effect.
+	delayNextWrite bool
+	delayed        func() error
 }
 
 // NewMemory returns an empty cloud.
 func NewMemory() *Memory {
 	return &Memory{
 		machines:    map[string]*machine{},
-		balancers:   map[types.UID]balancer{},
 		routes:      map[netip.Prefix]*machine{},
 		lastAddress: netip.MustParseAddr("203.0.113.0"),
 	}
@@ -50,9 +54,16 @@ func (*Memory) Name() string { return "memory" }
 func (*Memory) AddFlags(*pflag.FlagSet) {}
 
 // Open implements cloud.Provider.
-func (m *Memory) Open(cloud.Cluster) (*cloud.Cloud, error) {
-	balancers := new(cloud.SyncFunc(memoryBalancers{m}.sync)) // A pointer can be compared, and a func cannot.
-	return &cloud.Cloud{Instances: memoryInstances{m}, LoadBalancers: balancers, Routes: memoryNetwork{m}, PodNetwork: memoryNetwork{m}}, nil
+func (m *Memory) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
+	return m.openWith(m.newDriver(), cluster), nil
+}
+
+func (m *Memory) openWith(driver memorydriver.Interface, cluster cloud.Cluster) *cloud.Cloud {
+	balancers := engine.New(driver, cluster.Leading)
+	return &cloud.Cloud{
+		Instances: memoryInstances{m}, LoadBalancers: balancers, Leftovers: balancers.Leftovers,
+		Routes: memoryNetwork{m}, PodNetwork: memoryNetwork{m},
+	}
 }
 
 // World gives a test direct access to the cloud. Its one fault is "unauthorised".
@@ -69,15 +80,12 @@ func (m *Memory) World() World {
 		LoadBalancers:  m.listBalancers,
 		PodRanges:      []netip.Prefix{netip.MustParsePrefix("10.244.1.0/24"), netip.MustParsePrefix("10.244.2.0/24")},
 		Routes:         m.listRoutes,
-		Writes: func() int {
-			m.mu.Lock()
-			defer m.mu.Unlock()
-			return m.writes
-		},
-		LoseNextReply: func() { m.set(&m.loseNextReply, true) },
-		CrashAfter:    m.crashAfter,
-		OpenPorts:     m.openPorts,
-		BackendStates: m.backendStates,
+		Writes:         func() int { return m.count(&m.writes) },
+		FakeClock:      true,
+		LoseNextReply:  func() { m.set(&m.loseNextReply, true) },
+		CrashAfter:     m.crashAfter,
+		OpenPorts:      m.openPorts,
+		BackendStates:  m.backendStates,
 		BreakPort: func(_ *v1.Service, port int32) func() {
 			m.breakPort(port)
 			return func() { m.breakPort(0) }
@@ -86,7 +94,22 @@ func (m *Memory) World() World {
 			m.set(&m.throttling, true)
 			return throttleDelay, func() { m.set(&m.throttling, false) }
 		},
+		Preserve: func(service *v1.Service) {
+			metav1.SetMetaDataAnnotation(&service.ObjectMeta, memorydriver.PreserveKey, "true")
+		},
+		AddLoadBalancer: m.addBalancer,
+		DelayNextWrite:  m.delayWrite,
+		TakeOver: func(service, from *v1.Service) {
+			metav1.SetMetaDataAnnotation(&service.ObjectMeta, memorydriver.TakeOverKey, string(from.UID))
+		},
+		Reads: func() int { return m.count(&m.reads) },
 	}
+}
+
+func (m *Memory) count(field *int) int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return *field
 }
 
 func (m *Memory) set(field *bool, value bool) {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -68,7 +70,9 @@ func (s *subject) sync(balancers cloud.LoadBalancers) (cloud.Result, error) {
 	}
 	if result.Deferred {
 		require.NoError(s.t, backoff.Sleep(s.t.ctx, result.RetryAfter))
-		return s.sync(balancers)
+		rest, err := s.sync(balancers)
+		rest.Changes = slices.Concat(result.Changes, rest.Changes)
+		return rest, err
 	}
 	for _, problem := range result.Problems {
 		err = errors.Join(err, problem)
@@ -83,10 +87,45 @@ func (s *subject) must(balancers cloud.LoadBalancers) cloud.Result {
 }
 
 func (s *subject) plan(balancers cloud.LoadBalancers) cloud.Result {
-	request, writes := s.request(), s.t.Writes()
+	return s.dryRun(balancers, s.request())
+}
+
+// recheck asks whether anything has changed, as the service controller does for all Services at once.
+func (s *subject) recheck(balancers cloud.LoadBalancers, listedSince, notOlderThan time.Time) cloud.Result {
+	request := s.request()
+	request.Priority, request.ListedSince, request.NotOlderThan = cloud.PriorityCheck, listedSince, notOlderThan
+	return s.dryRun(balancers, request)
+}
+
+func (s *subject) dryRun(balancers cloud.LoadBalancers, request cloud.Request) cloud.Result {
+	writes := s.t.Writes()
 	request.DryRun, request.Save = true, nil
-	plan, err := balancers.Reconcile(s.t.ctx, request)
+	plan, err := s.t.waitOut(balancers, func() cloud.Request { return request })
 	require.NoError(s.t, err)
 	assert.Equal(s.t, writes, s.t.Writes(), "a dry run must write nothing")
 	return plan
+}
+
+// waitOut repeats a call for as long as it is deferred. Unlike sync, it stores no Result.
+func (t *trial) waitOut(balancers cloud.LoadBalancers, request func() cloud.Request) (cloud.Result, error) {
+	for {
+		result, err := balancers.Reconcile(t.ctx, request())
+		if !result.Deferred {
+			return result, err
+		}
+		require.NoError(t, backoff.Sleep(t.ctx, result.RetryAfter))
+	}
+}
+
+// wanted is the load balancer that a Request asks for, sorted.
+func wanted(request cloud.Request) (desired LoadBalancer) {
+	for _, port := range request.Service.Spec.Ports {
+		desired.Ports = append(desired.Ports, port.Port)
+	}
+	for _, node := range request.Nodes {
+		desired.Backends = append(desired.Backends, node.Name)
+	}
+	slices.Sort(desired.Ports)
+	slices.Sort(desired.Backends)
+	return desired
 }

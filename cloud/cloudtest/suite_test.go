@@ -2,11 +2,15 @@ package cloudtest
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	v1 "k8s.io/api/core/v1"
@@ -14,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
+	"github.com/mooring-ccm/mooring/cloud/internal/memorydriver"
 )
 
 func TestMemoryKeepsTheContract(t *testing.T) {
@@ -82,7 +88,12 @@ func TestBrokenProvidersFail(t *testing.T) {
 			"a failure is no free space/unauthorised", "must wait for a whole survey",
 		},
 		"writes in a plan": {
-			spoilBalancers(func(b *balancerFuncs) { b.plan = b.ensure }),
+			spoilBalancers(func(b *balancerFuncs) {
+				b.plan = func(ctx context.Context, r cloud.Request) (cloud.Result, error) {
+					r.Save = dropRecord
+					return b.ensure(ctx, r)
+				}
+			}),
 			"follows a Service", "a dry run must write nothing",
 		},
 		"plans nothing": {
@@ -98,7 +109,7 @@ func TestBrokenProvidersFail(t *testing.T) {
 		"lifts the restriction before it closes ports": {
 			ensureFirst(func(r *cloud.Request) {
 				if len(r.Service.Spec.LoadBalancerSourceRanges) == 0 && len(r.Service.Status.LoadBalancer.Ingress) > 0 {
-					r.Service.Spec.Ports = []v1.ServicePort{{Port: 80}, {Port: 443}}
+					r.Service.Spec.Ports = []v1.ServicePort{{Port: 80, NodePort: 30080}, {Port: 443, NodePort: 30443}}
 				}
 			}),
 			"exposes no port at any crash point", "one edit drops a port and the source ranges",
@@ -123,20 +134,8 @@ func TestBrokenProvidersFail(t *testing.T) {
 			spoilRequests(func(r *cloud.Request) { r.Drain.KeepUnknown = false }),
 			"drains a leaving Node", "a restart",
 		},
-		"stops at the first problem": {
-			spoilBalancers(func(b *balancerFuncs) {
-				ensure, plan := b.ensure, b.plan
-				b.ensure = func(ctx context.Context, r cloud.Request) (cloud.Result, error) {
-					if planned, _ := plan(ctx, r); len(planned.Problems) > 0 {
-						return cloud.Result{Problems: planned.Problems}, nil
-					}
-					return ensure(ctx, r)
-				}
-			}),
-			"serves the rest of a Service that fails in part", "must not keep a Node from the others",
-		},
 		"repeats its writes": {
-			ensureFirst(func(r *cloud.Request) { r.Nodes = nil }),
+			ensureFirst(func(r *cloud.Request) { r.Nodes = r.Nodes[:1] }),
 			"serves the rest of a Service that fails in part", "must not repeat the writes",
 		},
 		"hides a failure": {
@@ -153,38 +152,117 @@ func TestBrokenProvidersFail(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			assert.Contains(t, failures(t, broken.spoil)[broken.check], broken.says)
+			assert.Contains(t, failures(t, spoilt(broken.spoil))[broken.check], broken.says)
 		})
 	}
-	assert.Empty(t, failures(t, func(*cloud.Cloud) {}), "the same provider, unspoilt")
+	assert.Empty(t, failures(t, spoilt(func(*cloud.Cloud) {})), "the same provider, unspoilt")
 }
 
-func TestNewerRulesAreOptIn(t *testing.T) {
-	world := NewMemory().World()
-	all := len(checksFor(t, world))
-	world.CrashAfter, world.OpenPorts, world.BackendStates, world.BreakPort, world.Throttle = nil, nil, nil, nil, nil
-	assert.Len(t, checksFor(t, world), all-4)
+func TestEachRuleCatchesItsBrokenDriver(t *testing.T) {
+	for name, broken := range map[string]struct {
+		driver func(memorydriver.Interface) memorydriver.Interface
+		checks []string
+		says   string
+	}{
+		"1: widens its guard before it closes a port": {
+			withPhase(balancer.Unguard, balancer.PutGuard),
+			[]string{"exposes no port at any crash point"}, "a restricted port is open to all",
+		},
+		"1: opens a port before it puts its guard": {
+			withPhase(balancer.PutGuard, balancer.Close),
+			[]string{"exposes no port at any crash point"}, "a restricted port is open to all",
+		},
+		"1: says that it can restrict UDP": {
+			withCapabilities(func(c *balancer.Capabilities) { c.RestrictsUDP = true }),
+			[]string{"serves no port that it cannot restrict"}, "or else closed",
+		},
+		"2: removes no backends": {
+			func(d memorydriver.Interface) memorydriver.Interface { return stayingConnected{d} },
+			[]string{"disconnects what it preserves", "disconnects what it releases", "disconnects a leftover"}, "leads to nodePorts",
+		},
+		"3: takes every name for a generated one": {
+			func(d memorydriver.Interface) memorydriver.Interface { return possessive{d} },
+			[]string{"deletes only what it created"}, "must outlive the Service",
+		},
+		"4: says that no write is late": {
+			withCapabilities(func(c *balancer.Capabilities) { c.LateWrite = 0 }),
+			[]string{"reads back a write that got no answer"}, "must be found and undone",
+		},
+		"5: takes the owner from memory": {
+			func(d memorydriver.Interface) memorydriver.Interface { return &rememberingOwner{Interface: d} },
+			[]string{"writes no more after a take-over"}, "must write no more",
+		},
+		"6: sleeps through a rate limit": {
+			withSteps(sleepOnFailure),
+			[]string{"waits without holding a worker"}, "not wait it out",
+		},
+		"7: recalls nothing": {
+			withExtras(func(e *memorydriver.Extras) { e.Recall = nil }),
+			[]string{"trusts the record after a failover"}, "no read for each unchanged Service",
+		},
+		"7: leaves the clients out of its digest": {
+			withExtras(func(e *memorydriver.Extras) { e.Digest = func(memorydriver.Spec) []byte { return nil } }),
+			[]string{"trusts the record after a failover"}, "edited since",
+		},
+		"stops at the first port that fails": {
+			withPhase(balancer.Open, balancer.Claim),
+			[]string{"serves the rest of a Service that fails in part", "exposes no port at any crash point"},
+			"must not keep a Node from the others",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			said := failures(t, func(m *Memory) *cloud.Cloud { return m.openWith(broken.driver(m.newDriver()), cloud.Cluster{}) })
+			assert.ElementsMatch(t, broken.checks, slices.Collect(maps.Keys(said)))
+			assert.Contains(t, said[broken.checks[0]], broken.says)
+		})
+	}
 }
 
-// failures runs the suite on a spoilt Memory, and returns what each failed check said.
-func failures(t *testing.T, spoil func(*cloud.Cloud)) map[string]string {
+func TestOnlyTheChecksOfExposureCannotBeLeftOut(t *testing.T) {
+	refusal := func(leaveOut func(*World)) string {
+		world, said := NewMemory().World(), map[string]string{}
+		leaveOut(&world)
+		var done sync.WaitGroup
+		done.Go(func() { checksFor(recorder{said, ""}, world) })
+		done.Wait()
+		return said[""]
+	}
+	assert.Contains(t, refusal(func(w *World) { w.OpenPorts, w.CrashAfter = nil, nil }), "World.OpenPorts")
+	assert.Contains(t, refusal(func(w *World) { w.CrashAfter = nil }), "World.CrashAfter")
+
+	Run(t, func(*testing.T) World {
+		w := NewMemory().World()
+		w.LoseNextReply, w.BackendStates, w.BreakPort, w.Throttle = nil, nil, nil, nil
+		w.Preserve, w.AddLoadBalancer, w.DelayNextWrite, w.TakeOver, w.Reads = nil, nil, nil, nil, nil
+		return w
+	})
+}
+
+// failures runs the suite on a Memory that is opened in another way, and returns what each failed check said.
+func failures(t *testing.T, open func(*Memory) *cloud.Cloud) map[string]string {
 	newWorld := func() World {
-		world := NewMemory().World()
-		open := world.Open
-		world.Open = func() (*cloud.Cloud, error) {
-			opened, err := open()
-			spoil(opened)
-			return opened, err
-		}
+		memory := NewMemory()
+		world := memory.World()
+		world.Open = func() (*cloud.Cloud, error) { return open(memory), nil }
 		return world
 	}
 	said := map[string]string{}
-	for _, c := range checksFor(t, newWorld()) {
-		var done sync.WaitGroup
-		done.Go(func() { c.run(newTrial(recorder{said, c.name}, t.Context(), newWorld)) })
-		done.Wait()
-	}
+	synctest.Test(t, func(t *testing.T) {
+		for _, c := range checksFor(t, newWorld()) {
+			var done sync.WaitGroup
+			done.Go(func() { c.run(newTrial(recorder{said, c.name}, t.Context(), newWorld)) })
+			done.Wait()
+		}
+	})
 	return said
+}
+
+func spoilt(spoil func(*cloud.Cloud)) func(*Memory) *cloud.Cloud {
+	return func(m *Memory) *cloud.Cloud {
+		opened := m.openWith(m.newDriver(), cloud.Cluster{})
+		spoil(opened)
+		return opened
+	}
 }
 
 type recorder struct {
@@ -302,14 +380,16 @@ func ensureFirst(wrong func(*cloud.Request)) func(*cloud.Cloud) {
 	})
 }
 
+func dropRecord(context.Context, string) error { return nil }
+
 // keyedBy files each load balancer under something other than its Service's UID, and records that.
 func keyedBy(sound cloud.LoadBalancers, key func(cloud.Request) string) cloud.LoadBalancers {
 	return cloud.SyncFunc(func(ctx context.Context, r cloud.Request, _ bool) (cloud.Result, error) {
 		id := key(r)
 		r.Service = r.Service.DeepCopy()
-		r.Service.UID = types.UID(id)
+		r.Service.UID, r.Record, r.Save = types.UID(id), "", dropRecord
 		result, err := sound.Reconcile(ctx, r)
-		if err == nil {
+		if result.Record = ""; err == nil {
 			result.Record = id
 		}
 		return result, err
@@ -324,4 +404,104 @@ func foundByRecord(sound cloud.LoadBalancers) cloud.LoadBalancers {
 		}
 		return r.Record
 	})
+}
+
+// spoiltDriver changes what a sound one says of itself, or its steps. Each function may be nil.
+type spoiltDriver struct {
+	memorydriver.Interface
+	capabilities func(*balancer.Capabilities)
+	extras       func(*memorydriver.Extras)
+	step         func(*memorydriver.Step)
+}
+
+func (d spoiltDriver) Capabilities() balancer.Capabilities {
+	return spoil(d.Interface.Capabilities(), d.capabilities)
+}
+
+func (d spoiltDriver) Extras() memorydriver.Extras { return spoil(d.Interface.Extras(), d.extras) }
+
+func (d spoiltDriver) Diff(job *memorydriver.Job, state memorydriver.State, desired balancer.Desired) balancer.Plan[memorydriver.State] {
+	plan := d.Interface.Diff(job, state, desired)
+	for i, step := range plan.Steps {
+		plan.Steps[i] = spoil(step, d.step)
+	}
+	return plan
+}
+
+func spoil[T any](value T, change func(*T)) T {
+	if change != nil {
+		change(&value)
+	}
+	return value
+}
+
+type driverFault = func(memorydriver.Interface) memorydriver.Interface
+
+func withCapabilities(change func(*balancer.Capabilities)) driverFault {
+	return func(d memorydriver.Interface) memorydriver.Interface {
+		return spoiltDriver{Interface: d, capabilities: change}
+	}
+}
+
+func withExtras(change func(*memorydriver.Extras)) driverFault {
+	return func(d memorydriver.Interface) memorydriver.Interface {
+		return spoiltDriver{Interface: d, extras: change}
+	}
+}
+
+func withSteps(change func(*memorydriver.Step)) driverFault {
+	return func(d memorydriver.Interface) memorydriver.Interface { return spoiltDriver{Interface: d, step: change} }
+}
+
+func withPhase(right, wrong balancer.Phase) driverFault {
+	return withSteps(func(step *memorydriver.Step) {
+		if step.Phase == right {
+			step.Phase = wrong
+		}
+	})
+}
+
+func sleepOnFailure(step *memorydriver.Step) {
+	do := step.Do
+	step.Do = func(ctx context.Context, state memorydriver.State) (memorydriver.State, error) {
+		state, err := do(ctx, state)
+		failure, _ := errors.AsType[balancer.Failure](err)
+		time.Sleep(failure.RetryAfter)
+		return state, err
+	}
+}
+
+type stayingConnected struct{ memorydriver.Interface }
+
+func (stayingConnected) Disconnect(memorydriver.State, func(balancer.Backend) bool) []memorydriver.Step {
+	return nil
+}
+
+type possessive struct{ memorydriver.Interface }
+
+func (d possessive) Get(ctx context.Context, id balancer.ID) (balancer.Balancer, error) {
+	b, err := d.Interface.Get(ctx, id)
+	b.GeneratedName = true
+	return b, err
+}
+
+// rememberingOwner answers with the marks that it gave a load balancer when it created it.
+type rememberingOwner struct {
+	memorydriver.Interface
+	marks sync.Map
+}
+
+func (d *rememberingOwner) Diff(job *memorydriver.Job, state memorydriver.State, desired balancer.Desired) balancer.Plan[memorydriver.State] {
+	if state.ID == 0 {
+		d.marks.Store(job.Name, desired.Marks)
+	}
+	return d.Interface.Diff(job, state, desired)
+}
+
+func (d *rememberingOwner) Get(ctx context.Context, id balancer.ID) (balancer.Balancer, error) {
+	b, err := d.Interface.Get(ctx, id)
+	if marks, created := d.marks.Load(b.Name); created {
+		b.Marks = marks.(balancer.Marks)
+	}
+	return b, err
 }

@@ -9,12 +9,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
 
-// These methods turn on the contract suite's opt-in rules.
+// These methods let the contract suite look at the cloud, and tamper with it.
 
 // crashAfter stops the writes where a lost lease would: just before each is sent.
 func (s *simulated) crashAfter(writes int) (end func()) {
@@ -33,7 +34,11 @@ func (s *simulated) leading() error {
 func (s *simulated) openPorts() (open []int32) {
 	for _, balancer := range s.NodeBalancers() {
 		for _, config := range balancer.Configs {
-			if balancer.Reachable("TCP", "198.51.100.1", config.Port) {
+			protocol := "TCP"
+			if config.Protocol == "udp" {
+				protocol = "UDP"
+			}
+			if balancer.Reachable(protocol, "198.51.100.1", config.Port) {
 				open = append(open, int32(config.Port))
 			}
 		}
@@ -68,4 +73,17 @@ func (s *simulated) throttle() (delay time.Duration, end func()) {
 	// The longest window of Linode's rate limits. The client believes no Retry-After much longer than that.
 	const seconds = 60
 	return seconds * time.Second, s.Inject(linodetest.Match{Operation: "POST /nodebalancers"}, linodetest.Throttle(seconds)).Remove
+}
+
+func setOption(service *v1.Service, key, value string) {
+	metav1.SetMetaDataAnnotation(&service.ObjectMeta, "service.beta.kubernetes.io/linode-loadbalancer-"+key, value)
+}
+
+func (s *simulated) addNodeBalancer() (use func(*v1.Service)) {
+	body := map[string]any{"region": linodetest.Region, "label": "by-hand"}
+	if s.subnetID != 0 {
+		body["vpcs"] = []map[string]any{{"subnet_id": s.subnetID}}
+	}
+	id := s.MustDo("POST", "/nodebalancers", body).ID()
+	return func(service *v1.Service) { setOption(service, "nodebalancer-id", fmt.Sprint(id)) }
 }

@@ -85,6 +85,14 @@ func (s *simulated) world() cloudtest.World {
 		BackendStates: s.backendStates,
 		BreakPort:     breakPort,
 		Throttle:      s.throttle,
+
+		Preserve:        func(service *v1.Service) { setOption(service, "preserve", "true") },
+		AddLoadBalancer: s.addNodeBalancer,
+		DelayNextWrite: func() func() {
+			return s.InjectN(writes, linodetest.Late(linodetest.HTML(http.StatusGatewayTimeout)), 1).Land
+		},
+		TakeOver: func(service, from *v1.Service) { setOption(service, "take-over-from", string(from.UID)) },
+		Reads:    func() int { return s.Count(linodetest.Match{Method: http.MethodGet}) },
 	}
 }
 
