@@ -1,6 +1,7 @@
 package hetzner
 
 import (
+	"net/http"
 	"net/netip"
 	"slices"
 	"sync/atomic"
@@ -21,7 +22,6 @@ func TestContract(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			cloudtest.Run(t, func(t *testing.T) cloudtest.World {
 				w := newWorld(t)
-				// The suite runs on the real clock, so only one reading waits for polls.
 				quirks.ActionsFinishAtOnce = !quirks.ChangesShowLate
 				w.sim.SetQuirks(quirks)
 				return w.contractWorld()
@@ -75,8 +75,21 @@ func (w *world) contractWorld() cloudtest.World {
 			return func() { service.Annotations = nil }
 		},
 		Throttle: func() (time.Duration, func()) {
-			return time.Second, w.sim.Inject(writes, hetznertest.Throttle()).Remove
+			// At the real limit a call comes back each second, which a sync may wait for.
+			refusal := simulator.JSON(429, object{"error": object{"code": "rate_limit_exceeded", "message": "limit reached"}})
+			refusal.Header = http.Header{"Ratelimit-Limit": {"60"}, "Ratelimit-Remaining": {"0"}}
+			return time.Minute, w.sim.Inject(writes, simulator.Answer(refusal)).Remove
 		},
+		Preserve: func(service *v1.Service) { service.Annotations = map[string]string{spec.Prefix + "preserve": "true"} },
+		AddLoadBalancer: func() func(*v1.Service) {
+			w.balancerByHand("front", map[string]string{})
+			return func(service *v1.Service) { service.Annotations = map[string]string{spec.Prefix + "name": "front"} }
+		},
+		DelayNextWrite: func() func() { return w.sim.InjectN(writes, simulator.Late(simulator.HTML(504)), 1).Land },
+		TakeOver: func(service, from *v1.Service) {
+			service.Annotations = map[string]string{spec.Prefix + "take-over-from": string(from.UID)}
+		},
+		Reads: func() int { return w.calls() - w.sim.Count(writes) },
 	}
 }
 

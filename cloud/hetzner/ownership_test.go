@@ -205,6 +205,7 @@ func TestLeftoverIsDisconnectedAndCanBeAdopted(t *testing.T) {
 		gone.leaving = true
 		assert.Equal(w, 1, w.leftovers().Count)
 		assert.Empty(w, w.balancer(id).Services)
+		assert.Empty(w, w.balancer(id).Targets)
 
 		next := w.addService("next", "name=front")
 		next.must()

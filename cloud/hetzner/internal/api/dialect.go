@@ -28,12 +28,13 @@ func (d dialect) Operation(request *http.Request) string {
 func (dialect) Bucket(string) string { return "project" }
 
 // Quota leaves out RateLimit-Reset, which says when the bucket is full again and not when to retry.
+// A throttled call can go once one call has come back.
 func (dialect) Quota(header http.Header) cloudapi.Quota {
 	quota := cloudapi.Quota{Period: time.Hour, Gradual: true}
 	limit, limitErr := strconv.Atoi(header.Get("RateLimit-Limit"))
 	remaining, remainingErr := strconv.Atoi(header.Get("RateLimit-Remaining"))
-	if limitErr == nil && remainingErr == nil {
-		quota.Limit, quota.Remaining = limit, remaining
+	if limitErr == nil && remainingErr == nil && limit > 0 {
+		quota.Limit, quota.Remaining, quota.RetryAfter = limit, remaining, quota.Period/time.Duration(limit)
 	}
 	return quota
 }

@@ -28,7 +28,7 @@ func (d *driver) Disconnect(s state, goes func(balancer.Backend) bool) (steps []
 		}
 		return goes(target{}.backend(p.DestinationPort))
 	}
-	remaining := 0
+	remaining, nodePorts := 0, []int{someNodePort}
 	for _, p := range portsOf(s.lb) {
 		switch {
 		case !ownsPort(s.lb, p.ListenPort):
@@ -38,6 +38,7 @@ func (d *driver) Disconnect(s state, goes func(balancer.Backend) bool) (steps []
 			}
 			change := closing.Change()
 			change.Target += " of " + s.Title
+			nodePorts = append(nodePorts, p.DestinationPort)
 			steps = append(steps, step{Change: change, Do: d.deletePort(s.lb, p.ListenPort)})
 		default:
 			remaining++
@@ -45,7 +46,8 @@ func (d *driver) Disconnect(s state, goes func(balancer.Backend) bool) (steps []
 	}
 	for _, t := range targetsOf(s.lb) {
 		added := wholly(s.lb) || slices.Contains(s.addedTargets, t.key())
-		if remaining == 0 && added && goes(t.backend(someNodePort)) {
+		goesAt := func(nodePort int) bool { return goes(t.backend(nodePort)) }
+		if remaining == 0 && added && slices.ContainsFunc(nodePorts, goesAt) {
 			steps = append(steps, d.removeTarget(s.lb, t))
 		}
 	}
