@@ -114,7 +114,8 @@ func TestBadInputIsNamedAndLosesNothing(t *testing.T) {
 	e.WaitCondition(guide, h.InSync, false, "ture", "is not deleted")
 	e.UpdateService(guide, h.Annotated("preserve", "true"))
 	e.WaitServiceGone(guide)
-	assert.Zero(t, e.Sim.Count(linodetest.Match{Method: http.MethodDelete}))
+	assert.Equal(t, map[string]int{"DELETE /nodebalancers/{id}/configs/{id}": 1},
+		e.Sim.CountByOperation(linodetest.Match{Method: http.MethodDelete}), "the NodeBalancer stays, and leads to no nodePort")
 
 	quic := e.AddService("quic", h.Ports(443), h.AlsoUDP(443))
 	e.WaitWarning(quic, "APIRejected", "443/UDP", "premium")

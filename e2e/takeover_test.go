@@ -44,7 +44,7 @@ func TestTakeoverFromLinodesControllerChangesNoTraffic(t *testing.T) {
 
 	for i, service := range services {
 		e.WaitCondition(service, h.InSync, true)
-		before[i].Tags = append(before[i].Tags, "mooring:"+string(service.UID))
+		before[i].Tags = append(before[i].Tags, "mooring-namespace:default", "mooring-service:"+service.Name, "mooring:"+string(service.UID))
 		if attached := before[i].Firewall; attached != nil {
 			attached.Tags = append(attached.Tags, "mooring:"+string(service.UID))
 		}
@@ -94,6 +94,7 @@ func TestNodeBalancerOfAnotherClusterIsRefusedUntilClaimed(t *testing.T) {
 	staging.Start()
 	sim, web := production.Sim, production.AddService("web", h.SourceRanges(officeRange))
 	nb := production.WaitBackends(web, old.PrivateIPv4)
+	production.WaitCondition(web, h.Guarded, true)
 	byID, ownerUID := h.Annotated("nodebalancer-id", strconv.Itoa(nb.ID)), string(web.UID)
 	sim.ResetLog()
 

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 	h "github.com/mooring-ccm/mooring/e2e/internal/harness"
@@ -109,23 +110,25 @@ func (u *upgraded) waitReadTwice(balancers []linodetest.NodeBalancer) {
 	}
 }
 
-// checkOnlyMarked allows the upgrade one kind of write: a tag on each NodeBalancer that a user made and named.
+// checkOnlyMarked allows the upgrade one kind of write: tags on each NodeBalancer that a user made and named.
 func (u *upgraded) checkOnlyMarked(before []linodetest.NodeBalancer) {
-	usersOwn := map[int]bool{}
+	usersOwn := map[int]string{}
 	for _, name := range []string{"named", "borrowed"} {
 		if service := u.services[name]; service != nil {
-			usersOwn[u.WaitNodeBalancer(service).ID] = true
+			usersOwn[u.WaitNodeBalancer(service).ID] = name
 		}
 	}
 	assert.Equal(u.t, map[string]int{"PUT /nodebalancers/{id}": len(usersOwn)}, u.Sim.CountByOperation(anyWrite))
 	require.Len(u.t, u.Sim.NodeBalancers(), len(before))
 	for _, was := range before {
 		now, _ := u.Sim.NodeBalancer(was.ID)
-		if !usersOwn[was.ID] {
+		name, marked := usersOwn[was.ID]
+		if !marked {
 			assert.Equal(u.t, was, now)
 			continue
 		}
-		assert.ElementsMatch(u.t, append([]string{"mooring-unmanaged"}, was.Tags...), now.Tags)
+		want := sets.New(was.Tags...).Insert("mooring-unmanaged", "mooring-namespace:default", "mooring-service:"+name)
+		assert.ElementsMatch(u.t, want.UnsortedList(), now.Tags)
 		assert.Equal(u.t, []any{was.Label, was.IPv4, was.Configs}, []any{now.Label, now.IPv4, now.Configs})
 	}
 }
@@ -188,6 +191,8 @@ func TestUpgradeFromEachReleaseRecreatesNothing(t *testing.T) {
 		}
 		assert.Equal(t, map[string]int{"POST /nodebalancers/{id}/configs/{id}/nodes": ports}, e.Sim.CountByOperation(anyWrite))
 		for name, record := range u.records() {
+			// The tags on the NodeBalancer say what this field said.
+			delete(records[name], "named")
 			assert.Subset(t, record, records[name], "the record of Service %s has lost nothing", name)
 		}
 

@@ -185,7 +185,9 @@ func TestPrivateFrontends(t *testing.T) {
 	e.WaitWarning(ignored, "PrivateFrontendUnavailable", "ignored", "Fix:")
 	e.UpdateService(ignored, annotatedWith("throttle=5"))
 	e.WaitCalls(listVPCs, 2)
-	assert.Equal(t, map[string]int{"POST /nodebalancers": 1, "DELETE /nodebalancers/{id}": 1}, e.Sim.CountByOperation(anyWrite))
+	// A private Service is restricted, so the Nodes' guard is written too.
+	balancerWrites := e.Sim.CountByOperation(linodetest.Match{Writes: true, Path: "/nodebalancers"})
+	assert.Equal(t, map[string]int{"POST /nodebalancers": 1, "DELETE /nodebalancers/{id}": 1}, balancerWrites)
 	assert.Len(t, e.Sim.NodeBalancers(), 3)
 	assert.Empty(t, e.Service(ignored).Status.LoadBalancer.Ingress)
 	e.DeleteService(ignored)

@@ -54,9 +54,13 @@ func (c *controller) watchLeftovers(ctx context.Context) {
 		if wait <= 0 {
 			wait = leftoverPeriod
 		}
-		if count, err := c.disconnectLeftovers(ctx, since); err == nil {
+		count, err := c.disconnectLeftovers(ctx, since)
+		// One that could not be disconnected is still counted, but after a failure zero proves nothing.
+		if err == nil || count > 0 {
 			gauge.WithLabelValues().Set(float64(count))
-		} else if wait = min(wait, leftoverRetry); ctx.Err() == nil {
+		}
+		if err != nil && ctx.Err() == nil {
+			wait = min(wait, leftoverRetry)
 			log.Error(err, "Leftover load balancers cannot be looked after")
 		}
 		select {
