@@ -383,7 +383,7 @@ func TestLoserOfATakeOverWritesNoMore(t *testing.T) {
 					}
 				})
 				slow := w.sim.InjectN(linodetest.Match{Operation: c.slowCall}, linodetest.HoldAfter(), 1)
-				ended, manager, request := make(chan cloud.Result), w.manager, loser.ports(80, 81).request()
+				ended, manager, request := make(chan cloud.Result), w.manager, loser.ports(80, 81, 82).request()
 				go func() {
 					result, _ := manager.Reconcile(t.Context(), request)
 					ended <- result
@@ -394,6 +394,7 @@ func TestLoserOfATakeOverWritesNoMore(t *testing.T) {
 				}
 				winner := w.heir(exposure{[]int32{80}, "open"}, "take-over-from", string(loser.service.UID))
 				_, err := winner.ensure()
+				time.Sleep(2 * time.Second)
 				slow.Remove()
 				if result := <-ended; err == nil {
 					assert.Equal(t, []string{"NodeBalancerHeld"}, reasonsOf(result.Problems))

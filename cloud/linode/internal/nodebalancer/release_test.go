@@ -49,10 +49,12 @@ func TestKeptNodeBalancerLeadsToNoNodePort(t *testing.T) {
 			s.set("preserve", "true", "nodebalancer-id", fmt.Sprint(s.addEmptyBalancer())).sync()
 		},
 		"left after a Node was deleted": func(s *subject) {
+			outage := s.sim.Inject(linodetest.Match{Method: "DELETE"}, linodetest.HTML(502))
+			_, err := s.set("preserve", "true", "nodebalancer-id", fmt.Sprint(s.addEmptyBalancer())).ensure()
+			require.Error(s, err)
+			outage.Remove()
 			s.nodes = s.pool[1:3]
-			s.set("preserve", "true", "nodebalancer-id", fmt.Sprint(s.addEmptyBalancer()), "throttle", "many")
-			_, _ = s.ensure()
-			s.set("throttle", "").sync()
+			s.sync()
 		},
 		"locked":               func(s *subject) { s.sim.SetLocks(s.balancer().ID, linodetest.CannotDelete); _, _ = s.delete() },
 		"a bad preserve value": func(s *subject) { _, _ = s.set("preserve", "maybe").delete() },
