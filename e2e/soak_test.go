@@ -70,8 +70,8 @@ func TestSoak(t *testing.T) {
 		require.Positive(t, value, name)
 		return value
 	}
-	// The lists of this seed do not lag, which would make the short run wait. It has UDP ports.
-	seed, steps := setting("SOAK_SEED", "8"), setting("SOAK_STEPS", strconv.Itoa(soakRound))
+	// The lists of this seed do not lag, which would make the short run wait. It has a VPC and UDP ports.
+	seed, steps := setting("SOAK_SEED", "11"), setting("SOAK_STEPS", strconv.Itoa(soakRound))
 	t.Logf("seed %d, %d steps", seed, steps)
 	s := &soak{Env: newEnv(t), Rand: rand.New(rand.NewPCG(uint64(seed), 0)), t: t, chains: map[string]testcert.Pair{}}
 	s.Sim.SetLatency(20 * time.Millisecond)

@@ -35,8 +35,8 @@ type View struct {
 	// PortsReadAt is when the ports or their backends were last read. Health is as it was then.
 	PortsReadAt time.Time
 	Health      func() []cloud.PortHealth
-	// Provisional is set if a part was read so soon after a write that it may lack it.
-	Provisional bool
+	// Provisional is set if the ports were read so soon after a write that they may lack it. GuardProvisional says so of the guard.
+	Provisional, GuardProvisional bool
 	// Drifted is set if Observe has found that someone else changed it.
 	Drifted bool
 

@@ -61,7 +61,8 @@ func (c *call[Spec, State, Notes]) observe(ctx context.Context) (view balancer.V
 		return view, c.explain(err, "%s cannot be read", b)
 	}
 	view = c.driver.View(c.job, state)
-	c.known.provisional = c.known.provisional || view.Provisional
+	c.known.portsProvisional = c.known.portsProvisional || view.Provisional
+	c.known.provisional = c.known.provisional || view.Provisional || view.GuardProvisional
 	return view, nil
 }
 
@@ -231,11 +232,14 @@ func (c *call[Spec, State, Notes]) prepare(ctx context.Context, steps []step[Sta
 }
 
 func (c *call[Spec, State, Notes]) isTooUncertain(steps []step[State]) bool {
-	certainty := c.known.certainty
-	if c.known.provisional {
-		certainty = min(certainty, balancer.Read)
-	}
-	return slices.ContainsFunc(steps, func(s step[State]) bool { return s.Needs > certainty })
+	return slices.ContainsFunc(steps, func(s step[State]) bool {
+		certainty := c.known.certainty
+		// A guard whose writes keep failing is always provisional, and the ports must follow the Nodes all the same.
+		if c.known.portsProvisional || c.known.provisional && s.Port == (balancer.PortKey{}) {
+			certainty = min(certainty, balancer.Read)
+		}
+		return s.Needs > certainty
+	})
 }
 
 // afterWrites learns what a round's writes have made of the load balancer itself.
@@ -252,7 +256,8 @@ func (c *call[Spec, State, Notes]) afterWrites(ctx context.Context, r *round[Sta
 		c.result.TakenFrom = r.formerOwner
 		c.journal.ExpectLateWrite(c.can)
 		c.startReading(ctx)
-		c.known.balancer, c.known.observed, c.known.provisional = b, true, true
+		c.known.balancer, c.known.observed = b, true
+		c.known.provisional, c.known.portsProvisional = true, true
 	}
 }
 

@@ -197,7 +197,10 @@ func (c *call[Spec, State, Notes]) findMarked(ctx context.Context, passedOver []
 	unsettled := !r.Creating.IsZero()
 	if c.claim.Owns(b) && (unsettled || r.Unanswered > 0) {
 		journal.Settle(r, b.ID)
-		r.Unanswered = max(r.Unanswered-1, 0)
+		// One that the Service has named and marked meanwhile does not answer for the create.
+		if b.Name == c.job.Name {
+			r.Unanswered = max(r.Unanswered-1, 0)
+		}
 	}
 	if b.ID != 0 || !unsettled {
 		return b, nil

@@ -29,6 +29,8 @@ type known[State any] struct {
 	certainty balancer.Certainty
 	// provisional is set if a read may lack one of this process's writes. The state is then forgotten once reads have caught up.
 	provisional bool
+	// portsProvisional is set too unless that read was only the guard's.
+	portsProvisional bool
 	// readAt is when it was last read whole, by the credentials in seenBy.
 	readAt time.Time
 	seenBy string

@@ -54,9 +54,7 @@ func (c *call[Spec, State, Notes]) report(r *round[State]) {
 	if r.view.Guard.Err != nil {
 		c.errs = append(c.errs, c.explain(r.view.Guard.Err, "The firewall cannot be read"))
 	}
-	for _, failure := range c.failures.List {
-		c.errs = append(c.errs, failure.Err)
-	}
+	c.reportFailures()
 	if r.conflict != nil {
 		result.Problems = append(result.Problems, r.conflict.Problem)
 	}
@@ -64,6 +62,12 @@ func (c *call[Spec, State, Notes]) report(r *round[State]) {
 	result.Warnings = slices.Concat(result.Warnings, r.view.Warnings, r.choice.warnings, r.warnings)
 	result.SkippedNodes, result.UnusedNodes, result.Notes = r.choice.skipped, r.choice.unused, r.notes
 	result.Drifted = r.view.Drifted && len(result.Changes) > 0 && !c.job.Edited && c.request.Priority != cloud.PriorityRetry
+}
+
+func (c *call[Spec, State, Notes]) reportFailures() {
+	for _, failure := range c.failures.List {
+		c.errs = append(c.errs, failure.Err)
+	}
 }
 
 func (c *call[Spec, State, Notes]) noteInRecord(r *round[State]) {
@@ -111,6 +115,13 @@ func (c *call[Spec, State, Notes]) publish(ctx context.Context, err error) (clou
 	writing := !c.request.DryRun
 	if c.settled != nil {
 		c.journal.NoteRead(c.known.readAt, c.can)
+	} else {
+		// Whatever ended the call early, such as a wait, must not hide a write that failed before it.
+		c.reportFailures()
+	}
+	if c.wrote {
+		// What was known of it as a leftover no longer holds, should it become one again.
+		c.leftovers.Forget(c.job.Balancer.ID)
 	}
 	c.noteApplied()
 	if status := c.result.Status; status != nil && len(status.Ingress) > 0 {

@@ -161,11 +161,10 @@ func (c *call[Spec, State, Notes]) disconnect(ctx context.Context, b balancer.Ba
 	goes := func(balancer.Backend) bool { return true }
 	if !c.claim.Publishes(b) {
 		nodes, _ := c.nodeAddresses(ctx, state, slices.Concat(c.request.Nodes, c.request.Drain.Departing))
-		// One that the Service has left may still lead to a Node that has been deleted since, and may come back.
-		served := c.claim.Owns(b) && slices.Contains(c.journal.Former, b.ID)
 		goes = func(backend balancer.Backend) bool {
-			isNodePort := inNodePortRange(backend.NodePort) || hasNodePort(c.request.Service, backend.NodePort)
-			return isNodePort && (served || nodes[backend.Addr])
+			atNodePort := inNodePortRange(backend.NodePort) || hasNodePort(c.request.Service, backend.NodePort)
+			// A Node of the Service's own may be deleted, or impossible to look up, and still serve that nodePort.
+			return atNodePort && (c.claim.Owns(b) || nodes[backend.Addr])
 		}
 	}
 	// These writes leave nothing that a later call must wait to see.

@@ -102,6 +102,7 @@ func (k Keeper) create(ctx context.Context, s State, nodeBalancer int, rules lin
 		before.FirewallsInDoubt = 0
 	}
 	journal.Firewall, journal.FirewallSent, journal.FirewallsInDoubt = true, balancer.Now(), before.FirewallsInDoubt+1
+	journal.FirewallTwin = before.FirewallTwin || s.labelTaken || before.FirewallsInDoubt > 0
 	if err := journal.Save(ctx); err != nil {
 		return s, err
 	}

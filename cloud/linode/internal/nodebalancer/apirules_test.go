@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/balancer"
@@ -212,6 +213,45 @@ func TestCreateThatLandsAfterAMoveIsDeleted(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestLateCreateIsAwaitedAfterAMoveThatWasNotFinished(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		late := w.sim.InjectN(createCall, linodetest.Late(linodetest.HTML(http.StatusGatewayTimeout)), 1)
+		s := w.add()
+		_, err := s.ensure()
+		require.Error(t, err)
+		// The process dies once it has marked the NodeBalancer that the Service names, and before it stores that.
+		record := s.record
+		s.set("nodebalancer-id", fmt.Sprint(w.addEmptyBalancer())).sync()
+		s.record, s.service.Status = record, v1.ServiceStatus{}
+		w.restart()
+		s.set("nodebalancer-id", fmt.Sprint(w.addEmptyBalancer())).converge()
+
+		time.AfterFunc(30*time.Second, late.Land)
+		s.remove()
+		time.Sleep(time.Minute)
+		assert.Len(t, w.sim.NodeBalancers(), 2, "only the two that were made by hand")
+	})
+}
+
+func TestSecondFirewallThatLandsLateDoesNotStayBesideAServedService(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		s := w.add("firewall-acl", allowOffice)
+		s.sync()
+		// A move needs a second firewall, and is called off while its create has no answer.
+		late := w.sim.InjectN(linodetest.Match{Operation: "POST /networking/firewalls"}, linodetest.Late(linodetest.HTML(http.StatusGatewayTimeout)), 1)
+		own := s.balancer().ID
+		_, err := s.set("nodebalancer-id", fmt.Sprint(w.addEmptyBalancer())).ensure()
+		require.Error(t, err)
+		s.set("nodebalancer-id", fmt.Sprint(own)).converge()
+		late.Land()
+		require.Len(t, w.sim.Firewalls(), 2)
+
+		s.idle(2 * time.Minute)
+		assert.Len(t, w.sim.Firewalls(), 1)
+		assert.NotContains(t, s.record, "firewallTwin")
+	})
 }
 
 func TestFirewallThatLandsLateIsDeleted(t *testing.T) {

@@ -254,6 +254,19 @@ func TestNoPortGetsANewDestinationBeforeItsGuard(t *testing.T) {
 	})
 }
 
+func TestBackendsFollowTheNodesWhileTheFirewallsWritesKeepFailing(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		s := w.add().ranges(office)
+		s.sync()
+		w.sim.Inject(linodetest.Match{Operation: "PUT /networking/firewalls/{id}/rules"}, serverError)
+		w.nodes = w.pool[1:]
+		result, err := w.manager.Reconcile(t.Context(), s.ranges("203.0.113.0/24").request())
+		assert.ErrorContains(t, err, "500")
+		assert.False(t, result.Deferred)
+		assert.Equal(t, addressesAt(w.nodes, 80), s.balancer().Port(80).Addresses())
+	})
+}
+
 func TestPortIsClosedWhereItsFirewallIsRefusedForGood(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.token = w.sim.Owner().AddToken("nodebalancers:read_write", "linodes:read_only")
@@ -392,7 +405,7 @@ func TestLoserOfATakeOverWritesNoMore(t *testing.T) {
 				if c.otherCluster {
 					w.restart()
 				}
-				winner := w.heir(exposure{[]int32{80}, "open"}, "take-over-from", string(loser.service.UID))
+				winner := w.heir(exposure{[]int32{80, 81}, "open"}, "take-over-from", string(loser.service.UID))
 				_, err := winner.ensure()
 				time.Sleep(2 * time.Second)
 				slow.Remove()
@@ -401,7 +414,7 @@ func TestLoserOfATakeOverWritesNoMore(t *testing.T) {
 				}
 				_, err = winner.ensure()
 				require.NoError(t, err)
-				assert.Len(t, winner.balancer().Configs, 1)
+				assert.Len(t, winner.balancer().Configs, 2)
 				assert.Equal(t, addressesAt(w.nodes, 1080), winner.balancer().Port(80).Addresses())
 			})
 		})

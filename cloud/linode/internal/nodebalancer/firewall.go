@@ -47,7 +47,8 @@ func (d *driver) readFirewall(ctx context.Context, j *job, s state) state {
 		return s
 	}
 	if s.firewallInDoubt {
-		s.firewall, s.firewallInDoubt, s.provisional = firewall.State{}, false, s.provisional || j.Lagging()
+		s.firewall, s.firewallInDoubt = firewall.State{}, false
+		s.firewallProvisional = s.firewallProvisional || j.Lagging()
 	}
 	keeper := d.keeper(j)
 	if j.Spec.Unreadable(spec.Access) {

@@ -108,6 +108,21 @@ func TestLeftoverLosesOnlyTheBackendsThatAreThisClustersNodePorts(t *testing.T) 
 	})
 }
 
+func TestLeftoverThatServesAgainIsDisconnectedAgain(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.nodes = w.pool[:2]
+		s := w.add()
+		for range 2 {
+			s.plan(readPromptly)
+			s.sync()
+			require.NotEmpty(t, w.backendsOf(s.balancer().ID))
+			time.Sleep(time.Minute)
+			w.leftovers(0)
+			assert.Empty(t, w.backendsOf(s.balancer().ID))
+		}
+	})
+}
+
 func TestNodeBalancerThatNoControllerCreatedIsReleased(t *testing.T) {
 	for name, c := range map[string]struct {
 		life    func(*subject)

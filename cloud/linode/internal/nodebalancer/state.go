@@ -36,8 +36,8 @@ type state struct {
 	// firewallInDoubt is set if it is to be read again.
 	firewallInDoubt bool
 
-	// provisional is set if a part was read again so soon after a write that it may lack it.
-	provisional bool
+	// provisional is set if the ports were read again so soon after a write that they may lack it, and firewallProvisional likewise.
+	provisional, firewallProvisional bool
 }
 
 // port is one of its ports, which the API calls a config. Its ID, and a backend's, are 0 after a write whose reply does not give them.

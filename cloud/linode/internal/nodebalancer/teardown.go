@@ -113,14 +113,14 @@ func (d *driver) cleanUp(ctx context.Context, j *job, after balancer.Retirement[
 			known = append(known, deleted.firewall.Attached)
 		}
 	}
-	keep := 0
+	keep, listed := 0, j.Notes.FirewallsListed()
 	switch attached, asksForOne := after.Kept.firewall.Attached, j.Spec.ACL != nil; {
 	case j.Request.Leaving:
 		if err := d.releaseAddress(j, after.OwnRemains, run); err != nil {
 			return err
 		}
 	case d.keeper(j).Manages(attached, *j.Notes) && (asksForOne || !after.Changed || !j.Request.DryRun):
-		if keep = attached.ID; !after.Moved {
+		if keep = attached.ID; !after.Moved && !(j.Notes.FirewallTwin && listed) {
 			return nil
 		}
 	case !asksForOne:
@@ -136,6 +136,7 @@ func (d *driver) cleanUp(ctx context.Context, j *job, after balancer.Retirement[
 		}
 	}
 	j.Notes.Firewall = keep != 0
+	j.Notes.FirewallTwin = j.Notes.FirewallTwin && keep != 0 && !listed
 	forgetOwnAccess(j)
 	return nil
 }

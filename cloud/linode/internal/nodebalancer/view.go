@@ -18,7 +18,7 @@ func (d *driver) View(j *job, s state) balancer.View {
 		Balancer: j.Balancer, Status: status(j, s), StatusUnknown: w.Unreadable(spec.Status), Guard: d.guard(j, s),
 		Network: d.locator.Key(s.path), MostBackends: spec.MostPremiumBackends,
 		Obstacle: w.obstacle, Discard: w.discard, MarksRefused: tagsRefused(j),
-		PortsReadAt: s.portsReadAt, Provisional: s.provisional, Drifted: w.drifted,
+		PortsReadAt: s.portsReadAt, Provisional: s.provisional, GuardProvisional: s.firewallProvisional, Drifted: w.drifted,
 		Problems: w.problems, Warnings: slices.Concat(w.AccessWarnings(), w.placement.Warnings, w.warnings),
 	}
 	if known := summaryOf(j.Balancer); s.ID != known.ID || s.Label != known.Label || s.Throttle != known.Throttle || !slices.Equal(s.Tags, known.Tags) {

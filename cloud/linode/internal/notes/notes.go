@@ -25,6 +25,8 @@ type Notes struct {
 	FirewallSent time.Time `json:"firewallSent,omitzero"`
 	// FirewallsInDoubt counts the firewalls that may exist or appear, from the first create that got no answer on.
 	FirewallsInDoubt int `json:"firewallsInDoubt,omitempty"`
+	// FirewallTwin is set from when a firewall is created beside one that exists or may appear, until the spare one has been looked for.
+	FirewallTwin bool `json:"firewallTwin,omitempty"`
 	// UserFirewall is the one attached for firewall-id. DefaultFirewall is the account's default, if another has replaced it.
 	UserFirewall    int `json:"userFirewall,omitempty"`
 	DefaultFirewall int `json:"defaultFirewall,omitempty"`
@@ -62,6 +64,11 @@ func (n Notes) HasFirewall() bool { return n.Firewall || n.UserFirewall != 0 }
 // FirewallPending reports whether a firewall's create that got no answer may still take effect.
 func (n Notes) FirewallPending() bool {
 	return n.FirewallsInDoubt > 0 && time.Since(n.FirewallSent) < LateCreate
+}
+
+// FirewallsListed reports whether a list now shows every firewall that the Service's creates will ever make.
+func (n Notes) FirewallsListed() bool {
+	return !n.FirewallPending() && time.Since(n.FirewallSent) >= ListLag
 }
 
 // Access is a firewall's ID, or else an access list, unless that is too long to store.
