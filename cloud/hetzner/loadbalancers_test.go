@@ -298,7 +298,14 @@ func TestOneFailedActionHoldsNoOtherBack(t *testing.T) {
 
 		w.sim.FailActions("update_service", "server_error", 100)
 		w.addNodes(3)
-		_, err := web.annotate("uses-proxyprotocol=true").setPorts(80, 443, 8080).sync()
+		result, err := web.annotate("uses-proxyprotocol=true").setPorts(80, 443, 8080).sync()
+		// A failure is reported at once, and the sync comes back when its next action has ended.
+		for tries := 0; tries < 30 && len(result.Changes) > 0; tries++ {
+			require.ErrorContains(w, err, "(update_service) failed")
+			require.Positive(w, result.RetryAfter)
+			time.Sleep(result.RetryAfter)
+			result, err = web.sync()
+		}
 		assert.Equal(w, "ActionFailed", reasonOf(err))
 		assert.ElementsMatch(w, w.serverIDs(), web.balancer().ServerIDs())
 		assert.Equal(w, []int{80, 443, 8080}, portNumbers(web.balancer()))
