@@ -135,9 +135,13 @@ func (c *call[Spec, State, Notes]) publish(ctx context.Context, err error) (clou
 	if writing || ctx.Err() == nil {
 		c.remember()
 	}
-	if err != nil {
+	switch {
+	case balancer.KindOf(err) == balancer.Waiting:
+		// The first error gives the condition its reason, and a failure says more than a wait.
+		c.errs = append(c.errs, err)
+	case err != nil:
 		c.errs = slices.Insert(c.errs, 0, err)
-	} else if c.request.Leaving && writing {
+	case c.request.Leaving && writing:
 		c.memories.Forget(c.request.Service.UID)
 	}
 	c.result.Record, c.result.Notes = c.journal.String(), append(c.result.Notes, c.job.Intent.Notes...)

@@ -26,7 +26,7 @@
   {{- with include "ccm.text" $value }}{{ $env = append $env (dict "name" $name "value" .) }}{{ end }}
 {{- end }}
 {{- /* Collecting early keeps a small cluster's process small. Near a memory limit, Go collects earlier still. */}}
-{{- $env = append $env (dict "name" "GOGC" "value" "35") }}
+{{- $env = append $env (dict "name" "GOGC" "value" "25") }}
 {{- if (($v.resources).limits).memory }}
   {{- $env = append $env (dict "name" "GOMEMLIMIT" "valueFrom" (dict "resourceFieldRef" (dict "resource" "limits.memory" "divisor" "1"))) }}
 {{- end }}

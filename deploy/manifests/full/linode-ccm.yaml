@@ -140,7 +140,7 @@ spec:
         - name: LINODE_API_TOKEN_FILE
           value: /var/run/secrets/linode/api-token
         - name: GOGC
-          value: "35"
+          value: "25"
         image: linode-ccm:0.1.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
