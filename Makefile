@@ -6,8 +6,9 @@ unexport PROVIDER
 PROGRAM := $(or $(if $(filter linode,$(PROVIDER)),linode-ccm),$(if $(filter hetzner,$(PROVIDER)),hcloud-ccm),\
 	$(error PROVIDER is "$(PROVIDER)": use linode or hetzner))
 CHART := deploy/$(if $(filter hetzner,$(PROVIDER)),hcloud-chart,chart)
-$(foreach goal,$(filter lab soak,$(MAKECMDGOALS)),$(if $(filter hetzner,$(PROVIDER)),\
-	$(error make $(goal) has no scenarios for Hetzner: leave PROVIDER out, or run make demo or make bench PROVIDER=hetzner)))
+ifeq ($(PROVIDER) $(filter lab,$(MAKECMDGOALS)),hetzner lab)
+$(error make lab has no scenarios for Hetzner: leave PROVIDER out, or run demo, bench or soak with it)
+endif
 ARCHES := amd64 arm64
 SYSTEMS := linux darwin
 # The image's repository: where make push sends it, and what the packaged chart names.
@@ -92,8 +93,13 @@ acceptance: ## Check what we believe of the API of PROVIDER (linode or hetzner),
 	$(STATIC) go build -o $(BIN)/ ./cloud/$(PROVIDER)/acceptance
 	$(BIN)/acceptance $(if $(filter-out 0 false no,$(PREMIUM)),--premium) --clean "$(CLEAN)"
 
-soak: ## Run random changes and faults, then check the outcome; SEED= replays them, and STEPS= is how many
+soak: $(if $(filter hetzner,$(PROVIDER)),build) ## Run random changes and faults, then check the outcome; SEED= replays them, and STEPS= is how many
+ifeq ($(PROVIDER),hetzner)
+	$(STATIC) go build -ldflags "-s -w" -o $(BIN)/ ./e2e/cmd/hetzner-soak
+	$(BIN)/hetzner-soak --binary $(BIN)/hcloud-ccm --seed $(or $(SEED),$$(date +%s)) --steps $(or $(STEPS),2000)
+else
 	SOAK_SEED=$(or $(SEED),$$(date +%s)) SOAK_STEPS=$(or $(STEPS),2000) go test -race -vet=off -count=1 -timeout=0 -v -run '^TestSoak$$' ./e2e
+endif
 
 clean: ## Remove what was built and the installed tools
 	rm -rf bin dist .tools
