@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -20,10 +19,8 @@ import (
 
 // The driver's behaviour is tested in process. This checks how the program wires it to the controllers.
 func TestHetznerProgramWithTheFlagsOfHetznersChart(t *testing.T) {
-	e, sim := newEnv(t), hetznertest.New()
-	t.Cleanup(sim.Close)
-	e.Binary = filepath.Join(e.Root(), "bin", "race", "hcloud-ccm")
-	e.RunIn(e.Root(), "go", "build", raceFlag(), "-ldflags=-s -w", "-o", e.Binary, "./cmd/hcloud-ccm")
+	z := newHetznerEnv(t)
+	e, sim := z.Env, z.Sim
 	network := sim.AddNetwork(hetznertest.Network{Name: "cluster", Range: "10.0.0.0/8", Subnets: []hetznertest.Subnet{{Range: "10.0.0.0/24"}}})
 	server := sim.AddServer(hetznertest.Server{Name: "worker", Networks: hetznertest.In(network.ID)})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
