@@ -95,15 +95,16 @@ func (s Size) Changes() Scenario {
 		verification("restart", (*Fleet).awaitQuiet, (*Fleet).restart),
 		verification("failover", (*Fleet).startStandby, (*Fleet).failOver),
 		{
-			Name: "20 Nodes join", Floor: map[string]int{rebuildPort: ports}, MostCalls: 6 * services,
-			change: joinTogether,
-		}, {
 			// In the minute before, what a restart has spent holds the drift check back.
 			Name: "an idle minute", Idle: true, waits: true, restless: true, change: idleMinute,
 			before: func(f *Fleet) {
 				f.Aside(func() { f.Sleep(time.Minute) })
 				f.awaitQuiet()
 			},
+		}, {
+			// It comes last, since the drift check then takes a whole period to read and store the new backends' IDs.
+			Name: "20 Nodes join", Floor: map[string]int{rebuildPort: ports}, MostCalls: 6 * services,
+			change: joinTogether,
 		},
 	}}
 }
