@@ -33,12 +33,13 @@ func TestTroubleshootingHasEveryReason(t *testing.T) {
 	page, err := os.ReadFile("reference/troubleshooting.md")
 	require.NoError(t, err)
 	product := regexp.MustCompile(`^\.\./(cloud|controllers)/.*\.go$`)
+	forTests := regexp.MustCompile(`test|/acceptance/|/memorydriver/`)
 	// In the product's code, a string of capitalised words with no spaces is a reason, but for these.
 	word := regexp.MustCompile(`"((?:[A-Z]+[a-z0-9]+){2,}[A-Z]*|Paused|Leftover)"`)
 	otherwise := regexp.MustCompile(`^(InSync|LoadBalancer(Claimed|Recorded|InSync|Healthy)|NodeBalancer|ClusterRole|ServiceAccount|RoleBinding|ClusterRoleBinding)$`)
 	reasons := 0
 	for path, code := range readAll(t, func(path string) bool {
-		return product.MatchString(path) && !strings.Contains(path, "test") && !strings.Contains(path, "/acceptance/") && !strings.HasSuffix(path, "api/metrics.go")
+		return product.MatchString(path) && !forTests.MatchString(path) && !strings.HasSuffix(path, "api/metrics.go")
 	}) {
 		// The engine begins some reasons with the cloud's word for a load balancer.
 		code = strings.ReplaceAll(code, `.reason("`, `.reason("NodeBalancer`)
@@ -58,8 +59,10 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	link, notInAnchor := regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]+))?\)`), regexp.MustCompile(`[^a-z0-9 -]`)
 	pages := readAll(t, func(path string) bool { return strings.HasSuffix(path, ".md") })
 	require.Contains(t, pages, filepath.Join("..", "README.md"))
+	// In code, a call of a generic function looks like a link.
+	code := regexp.MustCompile("(?s)```go.*?```")
 	for path, page := range pages {
-		for _, match := range link.FindAllStringSubmatch(page, -1) {
+		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(page, ""), -1) {
 			target := path
 			if match[1] != "" {
 				target = filepath.Join(filepath.Dir(path), match[1])
