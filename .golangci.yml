@@ -212,12 +212,13 @@ linters:
             - github.com/mooring-ccm/mooring/controllers/internal/events$
             - github.com/mooring-ccm/mooring/controllers/internal/notice$
             - github.com/mooring-ccm/mooring/internal/
-        # What every layer shares imports none of them. linodeccm is the list of controllers of a program.
+        # What every layer shares imports none of them. linodeccm and hcloudccm each list the controllers of a program.
         shared-internal:
           list-mode: strict
           files:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/linodeccm/**"
+            - "!${base-path}/internal/hcloudccm/**"
             - "!$test"
           allow:
             - $gostd

@@ -141,8 +141,8 @@ func TestHetznerStartGuide(t *testing.T) {
 	assert.Empty(t, z.Sim.LoadBalancers())
 
 	z.SaveFile("web.yaml", `{apiVersion: v1, kind: Service, spec: {type: LoadBalancer, ports: [{port: 80}]},
-  metadata: {name: web, annotations: {load-balancer.hetzner.cloud/protocl: http}}}`)
-	requireAll(t, z.Shell("hcloud-ccm validate -f web.yaml || echo exit $?"), "protocl", "protocol", "exit 1")
+  metadata: {name: web, annotations: {load-balancer.hetzner.cloud/prottocol: http}}}`)
+	requireAll(t, z.Shell("hcloud-ccm validate -f web.yaml || echo exit $?"), "prottocol", "protocol", "exit 1")
 }
 
 // serveAsHetznerDoes leaves a Service and its load balancer as Hetzner's controller would.

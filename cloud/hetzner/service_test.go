@@ -163,12 +163,16 @@ func (s *service) plan() cloud.Result {
 	return result
 }
 
-func (s *service) refused(reason string) cloud.Problem {
+// refusal is what a Problem tells the user.
+type refusal struct{ Cause, Fix string }
+
+func (s *service) refused(reason string) refusal {
 	s.w.Helper()
 	result, err := s.sync()
 	require.Error(s.w, err)
 	require.Contains(s.w, reasonsOf(result.Problems), reason, "%v", err)
-	return result.Problems[slices.Index(reasonsOf(result.Problems), reason)]
+	problem := result.Problems[slices.Index(reasonsOf(result.Problems), reason)]
+	return refusal{problem.Cause, problem.Fix}
 }
 
 func (s *service) delete() cloud.Result {

@@ -12,8 +12,8 @@ import (
 
 func TestTheDelayDoublesUpToTheLongest(t *testing.T) {
 	policy := Policy{First: time.Second, Longest: 20 * time.Second}
-	for failures, seconds := range map[int]time.Duration{-1: 0, 0: 0, 1: 1, 2: 2, 5: 16, 6: 20, 64: 20, math.MaxInt: 20} {
-		assert.Equal(t, seconds*time.Second, policy.Delay(failures), "after %d failures", failures)
+	for failures, seconds := range map[int]int{-1: 0, 0: 0, 1: 1, 2: 2, 5: 16, 6: 20, 64: 20, math.MaxInt: 20} {
+		assert.Equal(t, time.Duration(seconds)*time.Second, policy.Delay(failures), "after %d failures", failures)
 	}
 	assert.Equal(t, time.Second, Policy{First: time.Minute, Longest: time.Second}.Delay(1), "Longest has the last word")
 }

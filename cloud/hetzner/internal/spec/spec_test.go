@@ -46,7 +46,7 @@ func TestEachProblemNamesItsKey(t *testing.T) {
 		"hostname=203.0.113.1":                       {"allowed: a DNS name", false},
 		"use-private-ip=true":                        {"needs the controller's HCLOUD_NETWORK", false},
 		"disable-public-network=true":                {"needs use-private-ip", false},
-		"disable-public-netwrok=true":                {"did you mean disable-public-network?", false},
+		"disable-public-nettwork=true":               {"did you mean disable-public-network?", false},
 		"protocol=https; certificate-type=managed":   {"needs http-managed-certificate-domains", false},
 		"protocol-443=https; http-redirect-http=yes": {"takes port 80", false},
 		"protocol-8443=https":                        {"no effect without a TCP port 8443", true},
