@@ -94,7 +94,7 @@ type Result struct {
 	// SkippedNodes counts the candidates that were left out.
 	SkippedNodes int
 	// UnusedNodes names, in order, every candidate that this Service cannot or is not meant to use,
-	// so that draining does not count on it. Nil keeps the last answer.
+	// so that draining does not count on it. It may also name such Nodes of Drain.Departing. Nil keeps the last answer.
 	UnusedNodes []string
 	// CertificateExpiry maps the name of each TLS Secret in use to the end of its validity.
 	CertificateExpiry map[string]time.Time

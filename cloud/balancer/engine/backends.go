@@ -45,7 +45,7 @@ func (c *call[Spec, State, Notes]) chooseBackends(ctx context.Context, r *round[
 		return settled
 	}
 	chosen := backend.Choose(*candidates, departing, c.request.Drain, backend.CurrentOf(r.open), r.view.MostBackends)
-	made.usable, made.skipped, made.unused = chosen.Usable, len(chosen.LeftOut), chosen.Unused(c.request.Nodes, candidates.Excluded)
+	made.usable, made.skipped, made.unused = chosen.Usable, len(chosen.LeftOut), c.unused(chosen, candidates, selector)
 	made.problems, made.warnings = chosen.Report(c.can.Words.Kind, candidates.Excluded)
 	var existing []balancer.Backend
 	for i := range r.ports.Served {
@@ -60,6 +60,18 @@ func (c *call[Spec, State, Notes]) chooseBackends(ctx context.Context, r *round[
 		port.Backends = rules.Backends(chosen.Backends)
 	}
 	return made
+}
+
+// unused also names the departing Nodes of other pools, which must not count as this Service's losses.
+func (c *call[Spec, State, Notes]) unused(chosen backend.Choice, candidates *backend.Candidates, selector labels.Selector) []string {
+	unused := chosen.Unused(c.request.Nodes, candidates.Excluded)
+	for _, node := range c.request.Drain.Departing {
+		if !selector.Matches(labels.Set(node.Labels)) {
+			unused = append(unused, node.Name)
+		}
+	}
+	slices.Sort(unused)
+	return unused
 }
 
 func (e *Engine[Spec, State, Notes]) drains(port balancer.PortKey) bool {

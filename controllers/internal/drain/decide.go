@@ -112,10 +112,16 @@ func Decide(in Input) (d Decision) {
 func (in *Input) usable(yield func(*Node) bool) {
 	for i := range in.Nodes {
 		n := &in.Nodes[i]
-		if _, unused := slices.BinarySearch(in.Unused, n.Name); (!unused || n.Excluding != 0) && !yield(n) {
+		// An unused Node that is excluded stays among the Departing, where the provider can go on saying that it is unused.
+		if (in.uses(n) || n.Excluding != 0) && !yield(n) {
 			return
 		}
 	}
+}
+
+func (in *Input) uses(n *Node) bool {
+	_, unused := slices.BinarySearch(in.Unused, n.Name)
+	return !unused
 }
 
 type backend struct {
@@ -142,7 +148,7 @@ func keepEnoughNodes(backends []backend, in Input) {
 		}
 	}
 	for _, b := range backends {
-		if b.Causes&^in.Off != 0 && !b.expired && !b.AlwaysExcluded && b.DeletedAt.IsZero() {
+		if b.Causes&^in.Off != 0 && !b.expired && !b.AlwaysExcluded && b.DeletedAt.IsZero() && in.uses(b.Node) {
 			leaving++
 		}
 	}

@@ -144,6 +144,12 @@ func TestNodesThatTheServiceDoesNotUseAreNotCountedOn(t *testing.T) {
 	assert.Equal(t, "serving standby standby serving serving", w.local().step(0, "pod+cordoned - - pod -"))
 }
 
+func TestAnotherPoolThatIsScaledDownDefersNoDrain(t *testing.T) {
+	w := newWorld(7)
+	w.Unused = []string{"3", "4", "5", "6"}
+	assert.Equal(t, "leaving serving serving leaving leaving leaving leaving", w.step(0, "cordoned - - tainted tainted tainted tainted"))
+}
+
 func TestDrainPeriod(t *testing.T) {
 	w := newWorld(3)
 	assert.Equal(t, "serving serving leaving", w.step(0, "- - labelled"))

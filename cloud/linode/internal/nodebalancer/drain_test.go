@@ -217,3 +217,13 @@ func TestHealthIsOneReadOfThePorts(t *testing.T) {
 		assert.Nil(t, s.plan(fromMemory).Health)
 	})
 }
+
+func TestDepartingNodeOfAnotherPoolIsUnused(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.nodes = w.pool[:3]
+		s := w.add("node-selector", "even=true")
+		s.sync()
+		w.nodes, w.drain = w.pool[:1], departing(w.pool[1], w.pool[2])
+		assert.Equal(t, []string{"worker-1"}, s.sync().UnusedNodes)
+	})
+}
