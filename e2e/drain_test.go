@@ -57,6 +57,7 @@ func TestDeletedNodeGoesOnceItsLinodeIsProvedGone(t *testing.T) {
 	e := newEnv(t)
 	e.AddWorker("a")
 	b := e.AddWorker("b")
+	e.AddWorker("never-ready", h.NotReadyYet)
 	e.Start("--backend-drain-period=1h")
 	web := e.AddService("web")
 	e.WaitModes(web, "a=accept b=accept")

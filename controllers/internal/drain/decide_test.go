@@ -150,6 +150,19 @@ func TestAnotherPoolThatIsScaledDownDefersNoDrain(t *testing.T) {
 	assert.Equal(t, "leaving serving serving leaving leaving leaving leaving", w.step(0, "cordoned - - tainted tainted tainted tainted"))
 }
 
+func TestNodeThatWasNeverReadyStandsByAfterARestart(t *testing.T) {
+	for notReadyAfter, states := range map[time.Duration]string{
+		-time.Second: "serving standby", 2 * time.Second: "serving standby", time.Hour: "serving serving",
+	} {
+		w, node := newWorld(2), nodeWith(1, "down")
+		node.CreationTimestamp = metav1.NewTime(w.Now.Add(-24 * time.Hour))
+		node.Status.Conditions[0].LastTransitionTime = metav1.NewTime(node.CreationTimestamp.Add(notReadyAfter))
+		w.Nodes[1] = Node{}.See(node, true, w.Now)
+		assert.Equal(t, states, w.step(0, "- down"), "NotReady since %s after it registered", notReadyAfter)
+		assert.Equal(t, "serving serving", w.step(0, "- -"))
+	}
+}
+
 func TestDrainPeriod(t *testing.T) {
 	w := newWorld(3)
 	assert.Equal(t, "serving serving leaving", w.step(0, "- - labelled"))

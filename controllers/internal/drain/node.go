@@ -8,6 +8,9 @@ import (
 	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
+// clockSkew is how far a kubelet's clock may be ahead of the API server's.
+const clockSkew = 30 * time.Second
+
 // Node is a Node with what has been seen of it over time.
 type Node struct {
 	*v1.Node
@@ -18,7 +21,7 @@ type Node struct {
 	// DeletedAt is set once the Node object is gone.
 	DeletedAt time.Time
 	NotReady  bool
-	// Joining is set for a Node that was seen to register, and has not been Ready yet.
+	// Joining is set for a Node that has not been Ready since it registered.
 	Joining bool
 	// AlwaysExcluded is set if it has had the exclusion label since it was first seen, as control planes do.
 	// It may never have been a backend, so it does not count as one that leaves.
@@ -28,7 +31,7 @@ type Node struct {
 // See returns what is known after seeing a version of the Node. The receiver is zero for a Node that is new to this process.
 func (n Node) See(node *v1.Node, atStart bool, now time.Time) Node {
 	if n.Node == nil || n.UID != node.UID {
-		n = Node{Joining: !atStart, AlwaysExcluded: true}
+		n = Node{Joining: !atStart || neverReady(node), AlwaysExcluded: true}
 	}
 	n.Node = node
 	n.Causes, n.Excluding = CausesOf(node)
@@ -41,6 +44,12 @@ func (n Node) See(node *v1.Node, atStart bool, now time.Time) Node {
 		n.Since = now
 	}
 	return n
+}
+
+// neverReady reports whether the Node itself shows that it has not been Ready: the condition is as old as the Node.
+func neverReady(node *v1.Node) bool {
+	changed := readiness.Condition(node).LastTransitionTime
+	return readiness.NotReady(node) && !changed.IsZero() && changed.Sub(node.CreationTimestamp.Time) <= clockSkew
 }
 
 // Delete returns what is known once the Node object is gone.

@@ -35,6 +35,11 @@ func NotReady(node *corev1.Node) {
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
 }
 
+// NotReadyYet marks the Node as a kubelet does when it registers.
+func NotReadyYet(node *corev1.Node) {
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now()}}
+}
+
 // ProviderID sets the Node's providerID.
 func ProviderID(id string) NodeOption {
 	return func(node *corev1.Node) { node.Spec.ProviderID = id }

@@ -40,7 +40,7 @@ func (l *Lab) Register() *Node {
 	l.Provider.addMachine(node)
 	l.plugIn(node)
 	l.Note("%s registers, at %s", node.Name, node.PrivateIP)
-	node.Node = l.Env.AddNode(node.Name, harness.Waiting, harness.NotReady, harness.Reporting(node.PrivateIP),
+	node.Node = l.Env.AddNode(node.Name, harness.Waiting, harness.NotReadyYet, harness.Reporting(node.PrivateIP),
 		func(registered *corev1.Node) { registered.Spec.PodCIDR = node.podRange() })
 	l.Nodes = append(l.Nodes, node)
 	return node
