@@ -16,6 +16,9 @@ type Drain struct {
 	// KeepUnknown is set for one drain period after a start. A backend that is draining already, and whose
 	// Node is unknown, then stays: the last leader may have seen that Node deleted a moment ago.
 	KeepUnknown bool
+	// Relabelled holds, by Node name, the keys of the labels that changed less than a drain period ago. If a selector
+	// names one of them and no longer matches the Node, a backend that the Node has is kept, as Leaving.
+	Relabelled map[string][]string
 }
 
 // Keeps reports whether an existing backend, which is in the current state, stays although its Node

@@ -25,8 +25,11 @@ func (c *controller) decideDrain(s state, nodes nodeSet) drain.Decision {
 		in.Pods = c.pods(cache.MetaObjectToName(s.service))
 	}
 	decision := drain.Decide(in)
-	// The next recheck notices when this ends.
+	// The next recheck notices when either of these ends.
 	decision.KeepUnknown = in.Off&drain.Deletion == 0 && in.Now.Before(c.started.Add(in.Period))
+	if in.Off&drain.Exclusion == 0 {
+		decision.Relabelled = nodes.relabelled
+	}
 	return decision
 }
 

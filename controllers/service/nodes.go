@@ -23,14 +23,16 @@ type nodeSet struct {
 	excluded   map[string]string
 	// all has the Nodes that are or were backends, deleted ones included.
 	all []drain.Node
-	// expires is when the first deleted Node can be forgotten, or zero.
+	// relabelled holds, by Node name, the keys of the labels that changed less than a drain period ago.
+	relabelled map[string][]string
+	// expires is when the first deleted Node or change of a label can be forgotten, or zero.
 	expires time.Time
 }
 
 // nodeTracker follows the Nodes, as far as they matter to load balancers.
 type nodeTracker struct {
 	informer cache.SharedIndexInformer
-	// drainPeriod is how long a deleted Node is remembered.
+	// drainPeriod is how long a deleted Node or a change of a label is remembered.
 	drainPeriod time.Duration
 	// backendChanges has the changes that concern most load balancers, and metadataChanges the rest.
 	backendChanges, metadataChanges *bursts
@@ -39,11 +41,15 @@ type nodeTracker struct {
 	nodes   map[string]drain.Node
 	version uint64
 	set     nodeSet
+	// relabelledAt is when each label last came, went or got another value.
+	relabelledAt map[nodeLabel]time.Time
 }
+
+type nodeLabel struct{ node, key string }
 
 func newNodeTracker(informer cache.SharedIndexInformer, drainPeriod time.Duration) *nodeTracker {
 	return &nodeTracker{
-		informer: informer, drainPeriod: drainPeriod, nodes: map[string]drain.Node{},
+		informer: informer, drainPeriod: drainPeriod, nodes: map[string]drain.Node{}, relabelledAt: map[nodeLabel]time.Time{},
 		backendChanges: newBursts(0), metadataChanges: newBursts(metadataSpacing),
 	}
 }
@@ -63,11 +69,43 @@ func (t *nodeTracker) changed(old, node *v1.Node, atStart bool) {
 			}
 			changes = t.metadataChanges
 		}
+		if old != nil {
+			t.noteLabels(old, node)
+		}
 		t.nodes[node.Name] = seen
 	}
 	t.version++
 	if !atStart {
 		changes.add()
+	}
+}
+
+func (t *nodeTracker) noteLabels(old, node *v1.Node) {
+	for key, was := range old.Labels {
+		if is, has := node.Labels[key]; !has || is != was {
+			t.relabelledAt[nodeLabel{node.Name, key}] = time.Now()
+		}
+	}
+	for key := range node.Labels {
+		if _, had := old.Labels[key]; !had {
+			t.relabelledAt[nodeLabel{node.Name, key}] = time.Now()
+		}
+	}
+}
+
+// collectRelabelled gives a new set the recent changes of labels, and forgets the rest.
+func (t *nodeTracker) collectRelabelled() {
+	t.set.relabelled = map[string][]string{}
+	for label, at := range t.relabelledAt {
+		expires := at.Add(t.drainPeriod)
+		if !time.Now().Before(expires) {
+			delete(t.relabelledAt, label)
+			continue
+		}
+		t.set.relabelled[label.node] = append(t.set.relabelled[label.node], label.key)
+		if t.set.expires.IsZero() || expires.Before(t.set.expires) {
+			t.set.expires = expires
+		}
 	}
 }
 
@@ -98,6 +136,7 @@ func (t *nodeTracker) current() nodeSet {
 		}
 		t.set.all = append(t.set.all, node)
 	}
+	t.collectRelabelled()
 	return t.set
 }
 

@@ -36,15 +36,16 @@ type choice struct {
 func (c *call[Spec, State, Notes]) chooseBackends(ctx context.Context, r *round[State]) choice {
 	selector := selectorOf(c.job)
 	candidates := c.locateShared(ctx, *c.request, c.known.state, r.view.Network, selector)
-	departing := c.locateDeparting(ctx, selector)
-	made := choice{candidates: weak.Make(candidates), digest: c.digest(r, departing)}
+	drain := withDeselected(*c.request, selector)
+	departing := c.locateDeparting(ctx, drain.Departing)
+	made := choice{candidates: weak.Make(candidates), digest: c.digest(r, drain, departing)}
 	if settled := c.known.settled; made.candidates == settled.candidates && made.digest == settled.digest {
 		for i := range r.ports.Served {
 			r.ports.Served[i].KeepBackends = true
 		}
 		return settled
 	}
-	chosen := backend.Choose(*candidates, departing, c.request.Drain, backend.CurrentOf(r.open), r.view.MostBackends)
+	chosen := backend.Choose(*candidates, departing, drain, backend.CurrentOf(r.open), r.view.MostBackends)
 	made.usable, made.skipped, made.unused = chosen.Usable, len(chosen.LeftOut), c.unused(chosen, candidates, selector)
 	made.problems, made.warnings = chosen.Report(c.can.Words.Kind, candidates.Excluded)
 	var existing []balancer.Backend
@@ -95,7 +96,7 @@ func selectorOf[Spec, Notes any](job *balancer.Job[Spec, Notes]) labels.Selector
 }
 
 // digest adds its parts up, so that their order does not count.
-func (c *call[Spec, State, Notes]) digest(r *round[State], departing []backend.Candidate) (digest uint64) {
+func (c *call[Spec, State, Notes]) digest(r *round[State], drain cloud.Drain, departing []backend.Candidate) (digest uint64) {
 	type portFacts struct {
 		balancer.PortKey
 		nodePort                           uint16
@@ -107,10 +108,31 @@ func (c *call[Spec, State, Notes]) digest(r *round[State], departing []backend.C
 	for _, d := range departing {
 		digest += maphash.Comparable(c.seed, [...]any{d.Node, d.Addr, d.Doubt, d.Refused, d.Confirmed, d.Deleted, d.NotReady, d.PoweredOff})
 	}
-	for node, state := range c.request.Drain.States {
+	for node, state := range drain.States {
 		digest += maphash.String(c.seed, node) << state
 	}
-	return digest + maphash.Comparable(c.seed, c.request.Drain.KeepUnknown)
+	return digest + maphash.Comparable(c.seed, drain.KeepUnknown)
+}
+
+// withDeselected returns the request's Drain for one selector. Its Departing are the Nodes that the selector
+// matches, and those that it may have matched until their labels changed.
+func withDeselected(request cloud.Request, selector labels.Selector) cloud.Drain {
+	drain := request.Drain
+	unmatched := func(node *v1.Node) bool { return !selector.Matches(labels.Set(node.Labels)) }
+	drain.Departing = slices.DeleteFunc(slices.Clone(drain.Departing), unmatched)
+	requirements, _ := selector.Requirements()
+	if len(requirements) == 0 || len(drain.Relabelled) == 0 {
+		return drain
+	}
+	drain.States = map[string]cloud.BackendState{}
+	maps.Copy(drain.States, request.Drain.States)
+	for _, node := range slices.Concat(request.Nodes, request.Drain.Departing) {
+		changed := func(r labels.Requirement) bool { return slices.Contains(drain.Relabelled[node.Name], r.Key()) }
+		if slices.ContainsFunc(requirements, changed) && unmatched(node) {
+			drain.Departing, drain.States[node.Name] = append(drain.Departing, node), cloud.Leaving
+		}
+	}
+	return drain
 }
 
 // candidatePool lets the Nodes be located once for all the Services that share a network and a selector.
@@ -168,15 +190,14 @@ func (e *Engine[Spec, State, Notes]) locateShared(ctx context.Context, request c
 }
 
 // locateDeparting is for the Nodes whose backends the request keeps for now.
-func (c *call[Spec, State, Notes]) locateDeparting(ctx context.Context, selector labels.Selector) []backend.Candidate {
-	nodes := slices.DeleteFunc(slices.Clone(c.request.Drain.Departing), func(node *v1.Node) bool { return !selector.Matches(labels.Set(node.Labels)) })
+func (c *call[Spec, State, Notes]) locateDeparting(ctx context.Context, nodes []*v1.Node) []backend.Candidate {
 	if len(nodes) == 0 {
 		return nil
 	}
 	candidates := c.locate(ctx, c.known.state, nodes)
 	for i, node := range nodes {
-		_, exists := c.request.Excluded[node.Name]
-		candidates[i].Departing, candidates[i].Deleted = true, !exists
+		_, excluded := c.request.Excluded[node.Name]
+		candidates[i].Departing, candidates[i].Deleted = true, !excluded && !slices.Contains(c.request.Nodes, node)
 	}
 	return candidates
 }

@@ -227,3 +227,20 @@ func TestDepartingNodeOfAnotherPoolIsUnused(t *testing.T) {
 		assert.Equal(t, []string{"worker-1"}, s.sync().UnusedNodes)
 	})
 }
+
+func TestNodeThatLosesTheSelectedLabelDrains(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.nodes = w.pool[:3]
+		s := w.add("node-selector", "even=true")
+		s.sync()
+		relabelled := w.pool[2].DeepCopy()
+		delete(relabelled.Labels, "even")
+		w.nodes = []*v1.Node{w.pool[0], w.pool[1], relabelled}
+		w.drain.Relabelled = map[string][]string{"worker-0": {"even"}, "worker-1": {"even"}, "worker-2": {"even"}}
+		s.sync()
+		assert.Equal(t, []string{"0:accept", "2:reject"}, s.modes(80), "one that was no backend is not added")
+		w.drain.Relabelled = map[string][]string{"worker-2": {"heartbeat"}}
+		s.sync()
+		assert.Equal(t, []string{"0:accept"}, s.modes(80), "another label does not keep it")
+	})
+}
