@@ -23,6 +23,8 @@ func (c *controller) decideDrain(s state, nodes nodeSet) drain.Decision {
 	in.Off, _ = c.causesOff(s.service)
 	if in.Local {
 		in.Pods = c.pods(cache.MetaObjectToName(s.service))
+	} else if c.nodesMayBeDown(s) {
+		in.Health = drain.Health{Ports: s.health.ports, States: s.health.states}
 	}
 	decision := drain.Decide(in)
 	// The next recheck notices when either of these ends.
@@ -33,9 +35,32 @@ func (c *controller) decideDrain(s state, nodes nodeSet) drain.Decision {
 	return decision
 }
 
+// nodesMayBeDown reports whether the last reading found a backend down, and a lack of pods does not explain it.
+func (c *controller) nodesMayBeDown(s state) bool {
+	if !slices.ContainsFunc(s.health.ports, func(port cloud.PortHealth) bool { return port.Down > 0 }) {
+		return false
+	}
+	pods := c.pods(cache.MetaObjectToName(s.service))
+	return pods == nil || anyReady(pods)
+}
+
+// drainByHealth follows a reading that keeps cordoned Nodes serving, or that lets them leave.
+func (c *controller) drainByHealth(s state) {
+	decision := c.decideDrain(s, c.nodes.current())
+	if decision.RestsOnHealth() != s.drain.RestsOnHealth() {
+		c.backendsChanged(s, time.Now())
+	}
+	if decision.RestsOnHealth() && !s.health.inEveryPlan {
+		c.expectHealthChange(s.service.UID)
+	}
+}
+
 // updateDrain decides anew, and remembers the decision for the next one.
 func (c *controller) updateDrain(s *state, nodes nodeSet) {
 	decision := c.decideDrain(*s, nodes)
+	if decision.RestsOnHealth() && !s.drain.RestsOnHealth() {
+		c.expectHealthChange(s.service.UID)
+	}
 	s.drain = decision
 	c.services.update(s.service.UID, func(s *state) { s.drain = decision })
 }
@@ -85,6 +110,8 @@ func (c *controller) drainWarnings(service *v1.Service, decision drain.Decision)
 	for _, why := range slices.Sorted(maps.Keys(byReason)) {
 		fix := "uncordon or add Nodes before you stop it"
 		switch why {
+		case drain.KeptOthersDown:
+			fix = "repair the Nodes that stay, or add one, before you stop it"
 		case drain.KeptOnlyPods:
 			fix = "start a pod of the Service on a Node that stays, before you stop it"
 		case drain.KeptPodsUnknown:

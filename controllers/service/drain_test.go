@@ -1,13 +1,17 @@
 package service
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers/internal/drain"
 )
 
@@ -30,5 +34,44 @@ func TestChangedLabelsAreToldForOneDrainPeriod(t *testing.T) {
 		assert.Equal(w, map[string][]string{"a": {"pool"}}, w.lastCallFor("web").Drain.Relabelled)
 		w.pass(2 * time.Minute)
 		assert.Empty(w, w.lastCallFor("web").Drain.Relabelled)
+	})
+}
+
+func (w *world) setHealth(up, down int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.health = []cloud.PortHealth{{Port: "port 80", Up: up, Down: down}}
+}
+
+func (w *world) addPod(service, node string) {
+	pods := sliceOf(service+"-"+node, service, map[string][]discoveryv1.EndpointConditions{node: {{}}})
+	_, err := w.client.DiscoveryV1().EndpointSlices("shop").Create(w.Context(), &pods, metav1.CreateOptions{})
+	require.NoError(w, err)
+}
+
+func TestCordonedNodeServesUntilAnotherBackendIsUp(t *testing.T) {
+	inWorld(t, func(w *world) {
+		isReading := func(c call) bool { return c.HealthOnly }
+		w.setHealth(1, 2)
+		w.start()
+		w.addPod("web", "a")
+		w.addService("web")
+		w.addService("podless")
+		w.pass(5 * time.Minute)
+		w.editNode("a", cordon)
+		w.pass(5 * time.Minute)
+		assert.Equal(w, "a b c", w.backends("web"))
+		assert.Equal(w, "b c", w.backends("podless"), "no Node can help it")
+		assert.Contains(w, strings.Join(w.eventsOf("DrainDeferred"), ""), "fail their health checks")
+
+		w.setHealth(2, 1)
+		w.pass(2 * time.Minute)
+		assert.Equal(w, "b c", w.backends("web"))
+		w.takeCalls(isReading)
+		w.editNode("a", cordon)
+		w.pass(time.Minute)
+		w.editNode("a", cordon)
+		w.pass(5 * time.Minute)
+		assert.Empty(w, w.takeCalls(isReading), "an ordinary cordon costs no reading")
 	})
 }

@@ -21,6 +21,8 @@ import (
 // healthState is what is known of a Service's health, and when to look again.
 type healthState struct {
 	ports []cloud.PortHealth
+	// states are those that the backends had when the ports were read.
+	states map[string]cloud.BackendState
 	// settled is when the last change will have shown.
 	settled time.Time
 	// unchecked counts the readings in a row in which a port had no checked backend.
@@ -85,7 +87,7 @@ func (c *controller) reportHealth(ctx context.Context, s state, ports []cloud.Po
 	if c.options.healthPeriod == 0 {
 		return
 	}
-	uid := s.service.UID
+	uid, states := s.service.UID, s.drain.States
 	var problems []cloud.Problem
 	for _, port := range ports {
 		if allDown(port) {
@@ -104,11 +106,12 @@ func (c *controller) reportHealth(ctx context.Context, s state, ports []cloud.Po
 		}
 		// A failed read must not end an alert.
 		if readErr == nil {
-			s.health.ports = ports
+			s.health.ports, s.health.states = ports, states
 		}
 	})
 	if tracked && readErr == nil {
 		c.healthWarnings.Post(s.service, problems...)
+		c.drainByHealth(s)
 	}
 	mayGetChecked := s.health.unchecked > 0 && s.health.unchecked < mostUnchecked
 	if len(problems) > 0 || readErr != nil || writeErr != nil || mayGetChecked {

@@ -49,6 +49,8 @@ type world struct {
 	events             []string
 	// script, if it returns a reply, answers in the provider's place.
 	script script
+	// health answers each request for nothing else.
+	health []cloud.PortHealth
 }
 
 type script func(ctx context.Context, request cloud.Request) *reply
@@ -120,10 +122,10 @@ func (w *world) pass(d time.Duration) {
 func (w *world) Reconcile(ctx context.Context, request cloud.Request) (cloud.Result, error) {
 	w.mu.Lock()
 	w.calls = append(w.calls, call{request, time.Now()})
-	script := w.script
+	script, health := w.script, w.health
 	w.mu.Unlock()
 	if request.HealthOnly {
-		return cloud.Result{}, nil
+		return cloud.Result{Health: health}, nil
 	}
 	if script != nil {
 		if scripted := script(ctx, request); scripted != nil {

@@ -28,6 +28,7 @@ const (
 	KeptCauseOff    = "draining is turned off for that cause"
 	KeptMostLeaving = "more than half of the Nodes are leaving"
 	KeptAllLeaving  = "every Ready Node is leaving"
+	KeptOthersDown  = "the Nodes that stay seem to fail their health checks"
 	KeptOnlyPods    = "it has the only pods that can answer"
 	KeptPodsUnknown = "EndpointSlices are not watched, so it may have the only pods"
 	KeptPodsAreNew  = "health checks may not have noticed the new pods yet"
@@ -44,9 +45,30 @@ type Input struct {
 	// Local is set for externalTrafficPolicy: Local. Pods is then keyed by Node name, or nil if unknown.
 	Local bool
 	Pods  map[string]PodState
+	// Health is the last reading, if it says anything about the Nodes.
+	Health Health
 	// Last is the Service's previous decision, if any.
 	Last Decision
 	Now  time.Time
+}
+
+// Health is what a load balancer's checks said at one time. They count backends, and do not name them.
+type Health struct {
+	Ports []cloud.PortHealth
+	// States are those that the backends had then.
+	States map[string]cloud.BackendState
+}
+
+// onlyCordonedUp reports whether, on some port, enough backends were down to be all that stay,
+// and no more were up than the Ready, cordoned Nodes that still served.
+func (h Health) onlyCordonedUp(backends []backend, staying int, off Causes) bool {
+	cordoned := 0
+	for _, b := range backends {
+		if b.Causes&^off == Cordon && !b.NotReady && h.States[b.Name] != cloud.Leaving {
+			cordoned++
+		}
+	}
+	return slices.ContainsFunc(h.Ports, func(port cloud.PortHealth) bool { return port.Down >= staying && port.Up <= cordoned })
 }
 
 // Decision is the state of each backend. It is never modified.
@@ -152,6 +174,7 @@ func keepEnoughNodes(backends []backend, in Input) {
 			leaving++
 		}
 	}
+	othersDown := in.Health.onlyCordonedUp(backends, staying, in.Off)
 	for i := range backends {
 		b := &backends[i]
 		switch causes := b.Causes &^ in.Off; {
@@ -161,6 +184,8 @@ func keepEnoughNodes(backends []backend, in Input) {
 				b.keep(cloud.Serving, KeptAllLeaving)
 			} else if causes == Cordon && leaving > staying {
 				b.keep(cloud.Serving, KeptMostLeaving)
+			} else if causes == Cordon && othersDown {
+				b.keep(cloud.Serving, KeptOthersDown)
 			}
 		case b.Causes != 0:
 			b.kept = KeptCauseOff
@@ -219,6 +244,16 @@ func (d *Decision) followPods(backends []backend, in Input) {
 			d.lookAgain(since.Add(riseTime))
 		}
 	}
+}
+
+// RestsOnHealth reports whether a Node is kept only because of a reading, which must then be repeated.
+func (d *Decision) RestsOnHealth() bool {
+	for _, why := range d.Kept {
+		if why == KeptOthersDown {
+			return true
+		}
+	}
+	return false
 }
 
 func (d *Decision) lookAgain(at time.Time) {

@@ -163,6 +163,30 @@ func TestNodeThatWasNeverReadyStandsByAfterARestart(t *testing.T) {
 	}
 }
 
+func TestHealthKeepsOnlyCordonedNodesThatMayBeTheLastUp(t *testing.T) {
+	const kept, drained = "serving serving serving serving", "leaving leaving serving serving"
+	rejected := map[string]cloud.BackendState{"0": cloud.Leaving, "1": cloud.Leaving}
+	for name, tc := range map[string]struct {
+		up, down int
+		then     map[string]cloud.BackendState
+		states   string
+	}{
+		"all are up":                           {4, 0, nil, drained},
+		"one that stays is up":                 {3, 1, nil, drained},
+		"those that stay may be down":          {2, 2, nil, kept},
+		"nothing answers since the drain":      {0, 2, rejected, kept},
+		"the drained ones are counted as down": {2, 2, rejected, drained},
+		"nothing is checked":                   {0, 0, nil, drained},
+	} {
+		w := newWorld(4)
+		w.Health = Health{Ports: []cloud.PortHealth{{Up: tc.up, Down: tc.down}}, States: tc.then}
+		assert.Equal(t, tc.states, w.step(0, "cordoned cordoned - -"), name)
+	}
+	w := newWorld(2)
+	w.Health.Ports = []cloud.PortHealth{{Up: 1, Down: 1}}
+	assert.Equal(t, "leaving serving", w.step(0, "cordoned+down -"), "the cordoned one is the one that is down")
+}
+
 func TestDrainPeriod(t *testing.T) {
 	w := newWorld(3)
 	assert.Equal(t, "serving serving leaving", w.step(0, "- - labelled"))
