@@ -38,6 +38,9 @@ type Request struct {
 	NodesVersion uint64
 	// Drain says which backends are to get no new connections. A provider that cannot drain ignores it.
 	Drain Drain
+	// StateNow returns the state that a candidate which Drain has as Leaving should have by now, since a sync can
+	// wait long before it writes. It may be nil.
+	StateNow func(node string) BackendState
 	// ServiceRanges are the cluster's ranges for ClusterIPs, where known.
 	ServiceRanges []netip.Prefix
 

@@ -77,6 +77,16 @@ func (c *controller) learnUnused(s *state, result cloud.Result) (changed bool) {
 	return !sameDrain(decided, s.drain.Drain)
 }
 
+// stateNow lets a sync learn that a Node has stopped leaving since its request was made.
+func (c *controller) stateNow(s state) func(node string) cloud.BackendState {
+	return func(name string) cloud.BackendState {
+		if !c.nodes.stays(name) {
+			return cloud.Leaving
+		}
+		return c.decideDrain(s, c.nodes.current()).States[name]
+	}
+}
+
 func sameDrain(a, b cloud.Drain) bool {
 	return maps.Equal(a.States, b.States) && slices.Equal(a.Departing, b.Departing)
 }

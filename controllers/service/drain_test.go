@@ -75,3 +75,22 @@ func TestCordonedNodeServesUntilAnotherBackendIsUp(t *testing.T) {
 		assert.Empty(w, w.takeCalls(isReading), "an ordinary cordon costs no reading")
 	})
 }
+
+func TestSyncLearnsOfAnUncordon(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.start()
+		w.addService("web")
+		w.pass(time.Second)
+		w.takeCalls(isSync)
+		w.editNode("a", cordon)
+		w.pass(5 * time.Second)
+		syncs := w.takeCalls(isSync)
+		require.Len(w, syncs, 1)
+		require.NotNil(w, syncs[0].StateNow)
+		assert.Equal(w, cloud.Leaving, syncs[0].StateNow("a"))
+		w.editNode("a", cordon)
+		w.pass(0)
+		assert.Equal(w, cloud.Serving, syncs[0].StateNow("a"))
+		assert.Equal(w, cloud.Leaving, syncs[0].StateNow("forgotten"))
+	})
+}

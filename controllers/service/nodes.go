@@ -140,6 +140,14 @@ func (t *nodeTracker) current() nodeSet {
 	return t.set
 }
 
+// stays reports whether a Node exists, and has no cause to leave.
+func (t *nodeTracker) stays(name string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	node, known := t.nodes[name]
+	return known && node.Causes == 0
+}
+
 func sameAsBackend(a, b drain.Node) bool {
 	return a.UID == b.UID && a.Causes == b.Causes && a.NotReady == b.NotReady &&
 		a.Spec.ProviderID == b.Spec.ProviderID && view.Exclusion(a.Node) == view.Exclusion(b.Node) &&

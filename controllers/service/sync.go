@@ -61,7 +61,7 @@ func (y *syncer) run(ctx context.Context) (cloud.Result, error) {
 	}
 	y.request = y.c.request(&y.state, y.priority)
 	request := y.request
-	request.NotOlderThan = y.notOlderThan
+	request.NotOlderThan, request.StateNow = y.notOlderThan, y.c.stateNow(y.state)
 	request.Save = func(ctx context.Context, record string) error {
 		return y.save(ctx, record, func(service *v1.Service) { setRecord(service, record) })
 	}

@@ -114,6 +114,25 @@ func (c *call[Spec, State, Notes]) digest(r *round[State], drain cloud.Drain, de
 	return digest + maphash.Comparable(c.seed, drain.KeepUnknown)
 }
 
+// noteReturnedNodes corrects the request for candidates that have stopped leaving since it was made, and reports whether any has.
+func (c *call[Spec, State, Notes]) noteReturnedNodes() (returned bool) {
+	if c.request.StateNow == nil {
+		return false
+	}
+	drain := &c.request.Drain
+	for _, node := range c.request.Nodes {
+		if drain.States[node.Name] != cloud.Leaving {
+			continue
+		}
+		if state := c.request.StateNow(node.Name); state != cloud.Leaving {
+			// The caller shares the map.
+			drain.States = maps.Clone(drain.States)
+			drain.States[node.Name], returned = state, true
+		}
+	}
+	return returned
+}
+
 // withDeselected returns the request's Drain for one selector. Its Departing are the Nodes that the selector
 // matches, and those that it may have matched until their labels changed.
 func withDeselected(request cloud.Request, selector labels.Selector) cloud.Drain {

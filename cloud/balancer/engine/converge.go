@@ -174,6 +174,9 @@ func (c *call[Spec, State, Notes]) act(ctx context.Context, r *round[State]) err
 		if !gate.Admits(s.order) {
 			continue
 		}
+		if s.Port != (balancer.PortKey{}) && c.noteReturnedNodes() {
+			break
+		}
 		err := c.write(ctx, r, s)
 		if _, fenced := errors.AsType[errFenced](err); fenced || balancer.KindOf(err) == balancer.Waiting {
 			return err

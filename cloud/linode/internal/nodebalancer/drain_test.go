@@ -244,3 +244,18 @@ func TestNodeThatLosesTheSelectedLabelDrains(t *testing.T) {
 		assert.Equal(t, []string{"0:accept"}, s.modes(80), "another label does not keep it")
 	})
 }
+
+func TestSyncThatBeganBeforeAnUncordonRejectsNothing(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.nodes = w.pool[:3]
+		s := w.add()
+		s.sync()
+		w.drain.States = inState(cloud.Leaving, w.pool[:2]...)
+		request := s.request()
+		request.StateNow = func(node string) cloud.BackendState { return inState(cloud.Leaving, w.pool[1])[node] }
+		_, err := w.manager.Reconcile(t.Context(), request)
+		require.NoError(t, err)
+		assert.Equal(t, []string{"0:accept", "1:reject", "2:accept"}, s.modes(80))
+		assert.Equal(t, inState(cloud.Leaving, w.pool[:2]...), request.Drain.States, "the request is not modified")
+	})
+}
