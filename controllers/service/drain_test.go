@@ -94,3 +94,25 @@ func TestSyncLearnsOfAnUncordon(t *testing.T) {
 		assert.Equal(w, cloud.Leaving, syncs[0].StateNow("forgotten"))
 	})
 }
+
+func TestOutageNamesTheExcludedNodeThatHasTheOnlyPod(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.editNode("a", func(node *v1.Node) { node.Labels = map[string]string{v1.LabelNodeExcludeBalancers: ""} })
+		w.setHealth(0, 2)
+		w.start()
+		local := func(service *v1.Service) { service.Spec.ExternalTrafficPolicy = v1.ServiceExternalTrafficPolicyLocal }
+		w.addService("alone", local)
+		w.addService("spread", local)
+		w.addService("cluster")
+		for _, service := range []string{"alone", "spread", "cluster"} {
+			w.addPod(service, "a")
+		}
+		w.addPod("spread", "b")
+		w.pass(5 * time.Minute)
+		message := conditionMessage(w.service("alone"), healthyCondition)
+		assert.Contains(w, message, "only on Node a, which is labelled "+v1.LabelNodeExcludeBalancers)
+		assert.NotContains(w, message, "targetPort")
+		assert.Contains(w, conditionMessage(w.service("spread"), healthyCondition), "targetPort")
+		assert.Contains(w, conditionMessage(w.service("cluster"), healthyCondition), "targetPort")
+	})
+}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/drain"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
@@ -155,8 +156,17 @@ func (c *controller) writeHealth(ctx context.Context, uid types.UID, condition *
 
 func (c *controller) downProblem(service *v1.Service, port cloud.PortHealth) cloud.Problem {
 	cause := fmt.Sprintf("Every backend of %s fails its health check, so it serves nothing", port.Port)
+	pods := c.pods(cache.MetaObjectToName(service))
+	if nodes := c.excludedHosts(pods); isLocal(service) && len(nodes) > 0 {
+		return cloud.Problem{
+			Reason: "AllBackendsDown",
+			Cause: fmt.Sprintf("%s. The Service is Local, and has ready pods only on Node %s, which is labelled %s",
+				cause, words.Some(nodes), v1.LabelNodeExcludeBalancers),
+			Fix: "run a pod on another Node, remove that label, or set externalTrafficPolicy to Cluster",
+		}
+	}
 	var fixes []string
-	switch pods := c.pods(cache.MetaObjectToName(service)); {
+	switch {
 	case pods == nil:
 		command := fmt.Sprintf("kubectl -n %s describe service %s", service.Namespace, service.Name)
 		fixes = append(fixes, "if the Service has no ready pod, start one ("+command+" lists its endpoints)")
@@ -170,4 +180,18 @@ func (c *controller) downProblem(service *v1.Service, port cloud.PortHealth) clo
 		fixes = append(fixes, port.Advice)
 	}
 	return cloud.Problem{Reason: "AllBackendsDown", Cause: cause, Fix: strings.Join(fixes, "; ")}
+}
+
+// excludedHosts names the Nodes that have ready pods, if every one of them has always had the exclusion label.
+func (c *controller) excludedHosts(pods map[string]drain.PodState) (names []string) {
+	for _, node := range c.nodes.current().all {
+		if pods[node.Name] != drain.Ready {
+			continue
+		}
+		if !node.AlwaysExcluded {
+			return nil
+		}
+		names = append(names, node.Name)
+	}
+	return names
 }
