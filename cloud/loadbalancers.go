@@ -38,6 +38,9 @@ type Request struct {
 	NodesVersion uint64
 	// Drain says which backends are to get no new connections. A provider that cannot drain ignores it.
 	Drain Drain
+	// StateNow returns the state that a candidate which Drain has as Leaving should have by now, since a sync can
+	// wait long before it writes. It may be nil.
+	StateNow func(node string) BackendState
 	// ServiceRanges are the cluster's ranges for ClusterIPs, where known.
 	ServiceRanges []netip.Prefix
 
@@ -94,7 +97,7 @@ type Result struct {
 	// SkippedNodes counts the candidates that were left out.
 	SkippedNodes int
 	// UnusedNodes names, in order, every candidate that this Service cannot or is not meant to use,
-	// so that draining does not count on it. Nil keeps the last answer.
+	// so that draining does not count on it. It may also name such Nodes of Drain.Departing. Nil keeps the last answer.
 	UnusedNodes []string
 	// CertificateExpiry maps the name of each TLS Secret in use to the end of its validity.
 	CertificateExpiry map[string]time.Time

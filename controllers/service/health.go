@@ -15,12 +15,15 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/drain"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
 // healthState is what is known of a Service's health, and when to look again.
 type healthState struct {
 	ports []cloud.PortHealth
+	// states are those that the backends had when the ports were read.
+	states map[string]cloud.BackendState
 	// settled is when the last change will have shown.
 	settled time.Time
 	// unchecked counts the readings in a row in which a port had no checked backend.
@@ -85,7 +88,7 @@ func (c *controller) reportHealth(ctx context.Context, s state, ports []cloud.Po
 	if c.options.healthPeriod == 0 {
 		return
 	}
-	uid := s.service.UID
+	uid, states := s.service.UID, s.drain.States
 	var problems []cloud.Problem
 	for _, port := range ports {
 		if allDown(port) {
@@ -104,11 +107,12 @@ func (c *controller) reportHealth(ctx context.Context, s state, ports []cloud.Po
 		}
 		// A failed read must not end an alert.
 		if readErr == nil {
-			s.health.ports = ports
+			s.health.ports, s.health.states = ports, states
 		}
 	})
 	if tracked && readErr == nil {
 		c.healthWarnings.Post(s.service, problems...)
+		c.drainByHealth(s)
 	}
 	mayGetChecked := s.health.unchecked > 0 && s.health.unchecked < mostUnchecked
 	if len(problems) > 0 || readErr != nil || writeErr != nil || mayGetChecked {
@@ -152,8 +156,17 @@ func (c *controller) writeHealth(ctx context.Context, uid types.UID, condition *
 
 func (c *controller) downProblem(service *v1.Service, port cloud.PortHealth) cloud.Problem {
 	cause := fmt.Sprintf("Every backend of %s fails its health check, so it serves nothing", port.Port)
+	pods := c.pods(cache.MetaObjectToName(service))
+	if nodes := c.excludedHosts(pods); isLocal(service) && len(nodes) > 0 {
+		return cloud.Problem{
+			Reason: "AllBackendsDown",
+			Cause: fmt.Sprintf("%s. The Service is Local, and has ready pods only on Node %s, which is labelled %s",
+				cause, words.Some(nodes), v1.LabelNodeExcludeBalancers),
+			Fix: "run a pod on another Node, remove that label, or set externalTrafficPolicy to Cluster",
+		}
+	}
 	var fixes []string
-	switch pods := c.pods(cache.MetaObjectToName(service)); {
+	switch {
 	case pods == nil:
 		command := fmt.Sprintf("kubectl -n %s describe service %s", service.Namespace, service.Name)
 		fixes = append(fixes, "if the Service has no ready pod, start one ("+command+" lists its endpoints)")
@@ -167,4 +180,18 @@ func (c *controller) downProblem(service *v1.Service, port cloud.PortHealth) clo
 		fixes = append(fixes, port.Advice)
 	}
 	return cloud.Problem{Reason: "AllBackendsDown", Cause: cause, Fix: strings.Join(fixes, "; ")}
+}
+
+// excludedHosts names the Nodes that have ready pods, if every one of them has always had the exclusion label.
+func (c *controller) excludedHosts(pods map[string]drain.PodState) (names []string) {
+	for _, node := range c.nodes.current().all {
+		if pods[node.Name] != drain.Ready {
+			continue
+		}
+		if !node.AlwaysExcluded {
+			return nil
+		}
+		names = append(names, node.Name)
+	}
+	return names
 }

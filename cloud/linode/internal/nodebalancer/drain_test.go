@@ -217,3 +217,45 @@ func TestHealthIsOneReadOfThePorts(t *testing.T) {
 		assert.Nil(t, s.plan(fromMemory).Health)
 	})
 }
+
+func TestDepartingNodeOfAnotherPoolIsUnused(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.nodes = w.pool[:3]
+		s := w.add("node-selector", "even=true")
+		s.sync()
+		w.nodes, w.drain = w.pool[:1], departing(w.pool[1], w.pool[2])
+		assert.Equal(t, []string{"worker-1"}, s.sync().UnusedNodes)
+	})
+}
+
+func TestNodeThatLosesTheSelectedLabelDrains(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.nodes = w.pool[:3]
+		s := w.add("node-selector", "even=true")
+		s.sync()
+		relabelled := w.pool[2].DeepCopy()
+		delete(relabelled.Labels, "even")
+		w.nodes = []*v1.Node{w.pool[0], w.pool[1], relabelled}
+		w.drain.Relabelled = map[string][]string{"worker-0": {"even"}, "worker-1": {"even"}, "worker-2": {"even"}}
+		s.sync()
+		assert.Equal(t, []string{"0:accept", "2:reject"}, s.modes(80), "one that was no backend is not added")
+		w.drain.Relabelled = map[string][]string{"worker-2": {"heartbeat"}}
+		s.sync()
+		assert.Equal(t, []string{"0:accept"}, s.modes(80), "another label does not keep it")
+	})
+}
+
+func TestSyncThatBeganBeforeAnUncordonRejectsNothing(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.nodes = w.pool[:3]
+		s := w.add()
+		s.sync()
+		w.drain.States = inState(cloud.Leaving, w.pool[:2]...)
+		request := s.request()
+		request.StateNow = func(node string) cloud.BackendState { return inState(cloud.Leaving, w.pool[1])[node] }
+		_, err := w.manager.Reconcile(t.Context(), request)
+		require.NoError(t, err)
+		assert.Equal(t, []string{"0:accept", "1:reject", "2:accept"}, s.modes(80))
+		assert.Equal(t, inState(cloud.Leaving, w.pool[:2]...), request.Drain.States, "the request is not modified")
+	})
+}
