@@ -83,6 +83,7 @@ func (p *process) announce(ctx context.Context) {
 
 // operate serves, fills the caches, then leads until stopped.
 func (p *process) operate(ctx context.Context) error {
+	go paceGarbageCollection(ctx)
 	fenced := p.election.fenced(p.upstream.Kubeconfig)
 	client, err := kubernetes.NewForConfig(fenced)
 	if err != nil {

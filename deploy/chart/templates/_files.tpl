@@ -25,8 +25,7 @@
 {{- range $name, $value := dict "KUBERNETES_SERVICE_HOST" $v.k8sServiceHost "KUBERNETES_SERVICE_PORT" $v.k8sServicePort }}
   {{- with include "ccm.text" $value }}{{ $env = append $env (dict "name" $name "value" .) }}{{ end }}
 {{- end }}
-{{- /* Collecting early keeps a small cluster's process small. Near a memory limit, Go collects earlier still. */}}
-{{- $env = append $env (dict "name" "GOGC" "value" "25") }}
+{{- /* Near a memory limit, Go collects garbage earlier. */}}
 {{- if (($v.resources).limits).memory }}
   {{- $env = append $env (dict "name" "GOMEMLIMIT" "valueFrom" (dict "resourceFieldRef" (dict "resource" "limits.memory" "divisor" "1"))) }}
 {{- end }}

@@ -73,8 +73,8 @@ missing altogether, because `helm upgrade --reuse-values` leaves them out.
 {{- if ($v.robot).enabled }}{{ $_ := set $given "ROBOT_ENABLED" (dict "value" "true") }}{{ end }}
 {{- if not ($v.monitoring).enabled }}{{ $_ := set $given "HCLOUD_METRICS_ENABLED" (dict "value" "false") }}{{ end }}
 
-{{- /* Collecting early keeps a small cluster's process small. Near a memory limit, Go collects earlier still. */}}
-{{- $env := dict "GOGC" (dict "value" "35") }}
+{{- $env := dict }}
+{{- /* Near a memory limit, Go collects garbage earlier. */}}
 {{- if (($v.resources).limits).memory }}
   {{- $_ := set $env "GOMEMLIMIT" (dict "valueFrom" (dict "resourceFieldRef" (dict "resource" "limits.memory" "divisor" "1"))) }}
 {{- end }}

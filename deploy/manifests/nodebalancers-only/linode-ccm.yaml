@@ -108,8 +108,6 @@ spec:
               name: ccm-linode
         - name: LINODE_API_TOKEN_FILE
           value: /var/run/secrets/linode/api-token
-        - name: GOGC
-          value: "25"
         image: linode-ccm:0.1.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
