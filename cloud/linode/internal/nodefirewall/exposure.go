@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/internal/address"
@@ -66,7 +67,7 @@ func (g *guardSync) harmless(service cloud.RecordedService) (sources []netip.Pre
 	switch wanted := spec.Read(service.Service, g.config.Defaults, false); {
 	case wanted.ACL == nil, wanted.Unreadable(spec.Access), wanted.Unhonoured, wanted.Frontend != spec.Place{}:
 	case wanted.ACL.Deny:
-		sources = slices.Collect(outside(anywhere(), wanted.ACL.Sources))
+		sources = slices.Clone(access.Everyone().Without(access.Only(wanted.ACL.Sources...)).Ranges())
 	default:
 		sources = slices.Clone(wanted.ACL.Sources)
 	}

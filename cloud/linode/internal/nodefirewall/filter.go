@@ -9,12 +9,13 @@ import (
 	"github.com/linode/linodego/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/access"
 )
 
 // filter is a firewall's inbound rules, read to find whom they admit besides trusted sources.
 type filter struct {
 	rules   []filterRule
-	trusted []netip.Prefix
+	trusted access.Clients
 }
 
 type filterRule struct {
@@ -28,7 +29,7 @@ type filterRule struct {
 }
 
 func newFilter(rules linodego.FirewallRules, trusted []netip.Prefix) filter {
-	f := filter{trusted: trusted}
+	f := filter{trusted: access.Only(trusted...)}
 	for _, rule := range rules.Inbound {
 		f.rules = append(f.rules, readRule(rule, trusted))
 	}
@@ -66,28 +67,21 @@ func (r filterRule) matches(port cloud.NodePort) bool {
 
 // outsider names a source that reaches the port and is neither trusted nor harmless, or is "" if there is none.
 func (f filter) outsider(port cloud.NodePort, harmless []netip.Prefix) string {
-	settled := slices.Clone(harmless)
+	settled := access.Only(harmless...)
 	for _, rule := range f.rules {
 		switch {
 		case !rule.matches(port):
 		case !rule.accepts:
-			settled = append(settled, rule.sources...)
-		case rule.opaque != "" && len(slices.Collect(outside(anywhere(), settled))) > 0:
+			settled = settled.Union(access.Only(rule.sources...))
+		case rule.opaque != "" && !access.Everyone().Within(settled):
 			return "whatever " + rule.opaque + " holds"
 		default:
 			for _, source := range rule.sources {
-				if f.hasUntrusted(source, settled) {
+				if !access.Only(source).Without(settled).Within(f.trusted) {
 					return source.String()
 				}
 			}
 		}
 	}
 	return ""
-}
-
-func (f filter) hasUntrusted(source netip.Prefix, settled []netip.Prefix) bool {
-	for range outside(slices.Collect(outside([]netip.Prefix{source}, settled)), f.trusted) {
-		return true
-	}
-	return false
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/cloud/linode/linodetest"
 )
@@ -378,7 +379,7 @@ func TestFilterAgreesWithTryingEveryAddress(t *testing.T) {
 	}
 	pick := func(among ...string) string { return among[random.IntN(len(among))] }
 	space := netip.MustParsePrefix("203.0.113.0/27")
-	harmless := slices.Collect(outside(anywhere(), []netip.Prefix{space}))
+	harmless := access.Everyone().Without(access.Only(space)).Ranges()
 	for range 2000 {
 		trusted, policy := anyRange(), pick(accept, drop)
 		rules, reference := linodego.FirewallRules{InboundPolicy: policy}, linodetest.Firewall{Status: "enabled", Rules: linodetest.Rules{InboundPolicy: policy}}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
@@ -79,7 +80,7 @@ func (m *Manager) podRanges(nodes []*v1.Node) []netip.Prefix {
 	for _, node := range nodes {
 		ranges = append(ranges, address.PodRanges(node)...)
 	}
-	return slices.Collect(outside(ranges, []netip.Prefix{instance.PrivateRange()}))
+	return access.Only(ranges...).Without(access.Only(instance.PrivateRange())).Ranges()
 }
 
 // nodeAddresses takes those of the Linodes too, since a Node may report only some.

@@ -1,7 +1,6 @@
 package nodefirewall
 
 import (
-	"iter"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -40,29 +39,6 @@ func onlyIPv4(ranges []netip.Prefix) []netip.Prefix {
 // within reports whether one of the ranges holds the whole of inner.
 func within(inner netip.Prefix, ranges []netip.Prefix) bool {
 	return slices.ContainsFunc(ranges, func(outer netip.Prefix) bool { return address.Within(inner, outer) })
-}
-
-// outside yields the parts of the ranges that lie in none of the holes.
-func outside(ranges, holes []netip.Prefix) iter.Seq[netip.Prefix] {
-	return func(yield func(netip.Prefix) bool) {
-		for _, prefix := range ranges {
-			if !yieldOutside(prefix, holes, yield) {
-				return
-			}
-		}
-	}
-}
-
-func yieldOutside(prefix netip.Prefix, holes []netip.Prefix, yield func(netip.Prefix) bool) (more bool) {
-	if within(prefix, holes) {
-		return true
-	}
-	if !slices.ContainsFunc(holes, prefix.Overlaps) {
-		return yield(prefix)
-	}
-	lower := netip.PrefixFrom(prefix.Addr(), prefix.Bits()+1)
-	upper := netip.PrefixFrom(address.Last(lower).Next(), lower.Bits())
-	return yieldOutside(lower, holes, yield) && yieldOutside(upper, holes, yield)
 }
 
 // span reads "22" or "2379-2380". What it cannot read holds no port.
