@@ -17,23 +17,20 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/conditions"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
 const (
-	// guardedCondition is on each restricted Service, and on no other.
-	guardedCondition = "NodePortsGuarded"
-	// turnedOff is its reason where the operator wants no guard. It raises no Warning.
+	// turnedOff is the condition's reason where the operator wants no guard. It raises no Warning.
 	turnedOff = "GuardTurnedOff"
 	// nodePortsOpen is the reason of the Warning and of the finding.
 	nodePortsOpen = "NodePortsOpen"
-
-	longestMessage = 4096
 )
 
 func conditionOf(service *v1.Service) *metav1.Condition {
-	return meta.FindStatusCondition(service.Status.Conditions, guardedCondition)
+	return meta.FindStatusCondition(service.Status.Conditions, conditions.Guarded)
 }
 
 // openNodes returns where a restricted Service's nodePorts are or may be open, after a call that gave state and err.
@@ -69,7 +66,7 @@ func describePorts(service *v1.Service) string {
 }
 
 func conditionFor(service *v1.Service, open []cloud.OpenNodes) *metav1.Condition {
-	condition := &metav1.Condition{Type: guardedCondition, Status: metav1.ConditionTrue, Reason: "Guarded"}
+	condition := &metav1.Condition{Type: conditions.Guarded, Status: metav1.ConditionTrue, Reason: "Guarded"}
 	switch ports := describePorts(service); {
 	case len(open) > 0:
 		var lines []string
@@ -82,7 +79,7 @@ func conditionFor(service *v1.Service, open []cloud.OpenNodes) *metav1.Condition
 	default:
 		condition.Message = "No outsider reaches the nodePorts " + ports + " on any Node"
 	}
-	condition.Message = words.Clip(condition.Message, longestMessage)
+	condition.Message = words.Clip(condition.Message, conditions.LongestMessage)
 	return condition
 }
 
@@ -118,7 +115,7 @@ func (g *guard) report(ctx context.Context, services []*v1.Service, state cloud.
 		}
 		g.board.Post(service, warnings...)
 		if err := g.setCondition(ctx, service, condition); err != nil {
-			klog.ErrorS(err, "Could not write the condition", "service", klog.KObj(service), "condition", guardedCondition)
+			klog.ErrorS(err, "Could not write the condition", "service", klog.KObj(service), "condition", conditions.Guarded)
 			failed.Store(true)
 		}
 	})
@@ -131,7 +128,7 @@ func (g *guard) setCondition(ctx context.Context, service *v1.Service, condition
 	if sameCondition(current, condition) {
 		return nil
 	}
-	var entry any = map[string]string{"type": guardedCondition, "$patch": "delete"}
+	var entry any = map[string]string{"type": conditions.Guarded, "$patch": "delete"}
 	if condition != nil {
 		condition.LastTransitionTime, entry = metav1.Now(), condition
 		if current != nil && current.Status == condition.Status {

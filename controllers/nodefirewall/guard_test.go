@@ -15,6 +15,7 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
+	"github.com/mooring-ccm/mooring/controllers/internal/conditions"
 )
 
 const install = "kube-system/ccm"
@@ -67,11 +68,11 @@ func byDefault(t *testing.T, test func(*cluster)) {
 	})
 }
 
-func (c *cluster) addService(name, owner string, ranges []string, conditions ...metav1.Condition) {
+func (c *cluster) addService(name, owner string, ranges []string, others ...metav1.Condition) {
 	service := &v1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name)},
 		Spec:       v1.ServiceSpec{Type: v1.ServiceTypeLoadBalancer, LoadBalancerSourceRanges: ranges, Ports: []v1.ServicePort{{NodePort: 30080}}},
-		Status:     v1.ServiceStatus{Conditions: append(conditions, metav1.Condition{Type: claimedCondition, Message: owner})},
+		Status:     v1.ServiceStatus{Conditions: append(others, metav1.Condition{Type: conditions.Claimed, Message: owner})},
 	}
 	require.NoError(c, c.client.Tracker().Add(service))
 }
@@ -175,8 +176,8 @@ func TestConditionNamesOpenNodesAndOutlastsABriefFailure(t *testing.T) {
 
 func TestGuardCoversOtherInstallationsAndWritesNoneOfTheirServices(t *testing.T) {
 	byDefault(t, func(c *cluster) {
-		c.addService("asks", "shop/ccm", nil, metav1.Condition{Type: guardedCondition, Status: metav1.ConditionFalse, Reason: "NamespaceScoped"})
-		c.addService("declines", "shop/ccm", office(), metav1.Condition{Type: guardedCondition, Status: metav1.ConditionFalse, Reason: turnedOff})
+		c.addService("asks", "shop/ccm", nil, metav1.Condition{Type: conditions.Guarded, Status: metav1.ConditionFalse, Reason: "NamespaceScoped"})
+		c.addService("declines", "shop/ccm", office(), metav1.Condition{Type: conditions.Guarded, Status: metav1.ConditionFalse, Reason: turnedOff})
 		c.start()
 		c.run(time.Minute)
 		c.requireGuarded("asks")

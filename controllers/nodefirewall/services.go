@@ -5,17 +5,14 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
+	"github.com/mooring-ccm/mooring/controllers/internal/conditions"
 )
-
-// The service controller's conditions, whose messages are the installation that owns a Service and the provider's record.
-const claimedCondition, recordedCondition = "LoadBalancerClaimed", "LoadBalancerRecorded"
 
 // services reads the service controller's caches. It has none where that controller does not run.
 type services struct {
@@ -70,15 +67,8 @@ func recorded(service *v1.Service) cloud.RecordedService {
 	return cloud.RecordedService{Service: service, Record: recordOf(service)}
 }
 
-func recordOf(service *v1.Service) string { return messageOf(service, recordedCondition) }
+func recordOf(service *v1.Service) string { return conditions.Message(service, conditions.Recorded) }
 
-func ownerOf(service *v1.Service) string { return messageOf(service, claimedCondition) }
-
-func messageOf(service *v1.Service, conditionType string) string {
-	if condition := meta.FindStatusCondition(service.Status.Conditions, conditionType); condition != nil {
-		return condition.Message
-	}
-	return ""
-}
+func ownerOf(service *v1.Service) string { return conditions.Message(service, conditions.Claimed) }
 
 func nameOf(service *v1.Service) string { return service.Namespace + "/" + service.Name }

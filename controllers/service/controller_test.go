@@ -15,6 +15,7 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/conditions"
 	"github.com/mooring-ccm/mooring/internal/backoff"
 )
 
@@ -70,7 +71,7 @@ func TestServiceThatWasReplacedWhileNobodyLedIsCleanedUp(t *testing.T) {
 		w.editService("given-up", replaceWithClusterIP)
 		w.editService("of-another-install", func(service *v1.Service) {
 			replaceWithClusterIP(service)
-			setCondition(service, claimedCondition, "True", "Claimed", "team/ccm")
+			setCondition(service, conditions.Claimed, "True", "Claimed", "team/ccm")
 		})
 		w.editService("of-another-class", func(service *v1.Service) {
 			service.Finalizers, service.Spec.LoadBalancerClass = nil, new("example.com/other")
@@ -288,7 +289,7 @@ func TestDeferredSyncComesBackAtItsOwnPriority(t *testing.T) {
 		w.start()
 		w.addService("web")
 		w.pass(25 * time.Second)
-		assert.Contains(w, conditionMessage(w.service("web"), inSyncCondition), "rate limit", "a user is told why")
+		assert.Contains(w, conditions.Message(w.service("web"), inSyncCondition), "rate limit", "a user is told why")
 		w.setScript(nil)
 		w.pass(10 * time.Second)
 		assert.Equal(w, slices.Repeat([]cloud.Priority{cloud.PriorityUser}, 4), priorities())

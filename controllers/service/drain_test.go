@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/conditions"
 	"github.com/mooring-ccm/mooring/controllers/internal/drain"
 )
 
@@ -109,10 +110,10 @@ func TestOutageNamesTheExcludedNodeThatHasTheOnlyPod(t *testing.T) {
 		}
 		w.addPod("spread", "b")
 		w.pass(5 * time.Minute)
-		message := conditionMessage(w.service("alone"), healthyCondition)
+		message := conditions.Message(w.service("alone"), healthyCondition)
 		assert.Contains(w, message, "only on Node a, which is labelled "+v1.LabelNodeExcludeBalancers)
 		assert.NotContains(w, message, "targetPort")
-		assert.Contains(w, conditionMessage(w.service("spread"), healthyCondition), "targetPort")
-		assert.Contains(w, conditionMessage(w.service("cluster"), healthyCondition), "targetPort")
+		assert.Contains(w, conditions.Message(w.service("spread"), healthyCondition), "targetPort")
+		assert.Contains(w, conditions.Message(w.service("cluster"), healthyCondition), "targetPort")
 	})
 }

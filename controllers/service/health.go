@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/conditions"
 	"github.com/mooring-ccm/mooring/controllers/internal/drain"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
@@ -122,7 +123,7 @@ func (c *controller) reportHealth(ctx context.Context, s state, ports []cloud.Po
 
 func healthCondition(ports []cloud.PortHealth, problems []cloud.Problem, readErr error) *metav1.Condition {
 	is := func(status metav1.ConditionStatus, reason, message string) *metav1.Condition {
-		return &metav1.Condition{Type: healthyCondition, Status: status, Reason: reason, Message: words.Clip(message, longestMessage)}
+		return &metav1.Condition{Type: healthyCondition, Status: status, Reason: reason, Message: words.Clip(message, conditions.LongestMessage)}
 	}
 	switch {
 	case readErr != nil:

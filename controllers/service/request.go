@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/conditions"
 )
 
 // request builds what the provider is given for a check or a sync. It decides anew which backends drain, and stores that.
@@ -48,7 +49,7 @@ func (c *controller) newRequest(s state, nodes nodeSet, priority cloud.Priority)
 		NodesVersion:     nodes.version,
 		Drain:            s.drain.Drain,
 		ServiceRanges:    c.serviceRanges,
-		Record:           conditionMessage(service, recordedCondition),
+		Record:           conditions.Message(service, conditions.Recorded),
 		Priority:         priority,
 		Publisher:        func(address string) *v1.Service { return c.services.publisher(service.UID, address) },
 		ServiceExistence: c.serviceExistence,

@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/conditions"
 )
 
 // classFinalizer replaces upstream's under --load-balancer-class, because any
@@ -70,7 +71,7 @@ func (c *controller) isOurs(service *v1.Service) bool {
 }
 
 // owner returns the installation that has claimed the Service, or "".
-func owner(service *v1.Service) string { return conditionMessage(service, claimedCondition) }
+func owner(service *v1.Service) string { return conditions.Message(service, conditions.Claimed) }
 
 func (c *controller) finalizer() string {
 	if c.options.class != "" {

@@ -15,31 +15,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/conditions"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
 // The conditions on a Service. They are kept in the status, not in annotations,
 // because a backup or a GitOps tool would copy annotations to another cluster.
 const (
-	// claimedCondition's message is the installation that owns the Service.
-	claimedCondition = "LoadBalancerClaimed"
-	// recordedCondition's message is the provider's record.
-	recordedCondition = "LoadBalancerRecorded"
-	inSyncCondition   = "LoadBalancerInSync"
-	healthyCondition  = "LoadBalancerHealthy"
+	inSyncCondition  = "LoadBalancerInSync"
+	healthyCondition = "LoadBalancerHealthy"
 
-	// cleaningUp is claimedCondition's reason once a Service that is no longer a LoadBalancer has had a sync.
+	// cleaningUp is the claim's reason once a Service that is no longer a LoadBalancer has had a sync.
 	cleaningUp = "CleaningUp"
-
-	longestMessage = 4096
 )
-
-func conditionMessage(service *v1.Service, conditionType string) string {
-	if condition := meta.FindStatusCondition(service.Status.Conditions, conditionType); condition != nil {
-		return condition.Message
-	}
-	return ""
-}
 
 func setCondition(service *v1.Service, conditionType string, status metav1.ConditionStatus, reason, message string) {
 	meta.SetStatusCondition(&service.Status.Conditions, metav1.Condition{
@@ -49,7 +37,7 @@ func setCondition(service *v1.Service, conditionType string, status metav1.Condi
 
 func setRecord(service *v1.Service, record string) {
 	if record != "" {
-		setCondition(service, recordedCondition, metav1.ConditionTrue, "Recorded", record)
+		setCondition(service, conditions.Recorded, metav1.ConditionTrue, "Recorded", record)
 	}
 }
 
@@ -59,14 +47,14 @@ func (c *controller) claim(service *v1.Service) {
 	if service.Spec.Type != v1.ServiceTypeLoadBalancer {
 		reason = cleaningUp
 	}
-	setCondition(service, claimedCondition, metav1.ConditionTrue, reason, c.env.Install)
+	setCondition(service, conditions.Claimed, metav1.ConditionTrue, reason, c.env.Install)
 	if !c.hasFinalizer(service) && service.DeletionTimestamp == nil {
 		service.Finalizers = append(service.Finalizers, c.finalizer())
 	}
 }
 
 func cleanUpBegan(service *v1.Service) bool {
-	claim := meta.FindStatusCondition(service.Status.Conditions, claimedCondition)
+	claim := meta.FindStatusCondition(service.Status.Conditions, conditions.Claimed)
 	return claim != nil && claim.Reason == cleaningUp
 }
 
@@ -74,7 +62,7 @@ func cleanUpBegan(service *v1.Service) bool {
 func (c *controller) release(service *v1.Service) {
 	service.Finalizers = slices.DeleteFunc(service.Finalizers, func(name string) bool { return name == c.finalizer() })
 	service.Status.LoadBalancer = v1.LoadBalancerStatus{}
-	for _, conditionType := range []string{claimedCondition, recordedCondition, inSyncCondition, healthyCondition} {
+	for _, conditionType := range []string{conditions.Claimed, conditions.Recorded, inSyncCondition, healthyCondition} {
 		meta.RemoveStatusCondition(&service.Status.Conditions, conditionType)
 	}
 }
@@ -90,7 +78,7 @@ func applyProgress(service *v1.Service, result cloud.Result) {
 // applyResult also says whether the load balancer matches the Service.
 func applyResult(service *v1.Service, result cloud.Result) {
 	applyProgress(service, result)
-	message := words.Clip(describe(slices.Concat(result.Problems, result.Warnings)), longestMessage)
+	message := words.Clip(describe(slices.Concat(result.Problems, result.Warnings)), conditions.LongestMessage)
 	if len(result.Problems) > 0 {
 		setCondition(service, inSyncCondition, metav1.ConditionFalse, result.Problems[0].Reason, message)
 	} else {
@@ -176,5 +164,5 @@ func summarise(changes []cloud.Change) string {
 			parts[i] += " (" + words.Some(change.Details) + ")"
 		}
 	}
-	return words.Clip(strings.Join(parts, "; "), longestMessage)
+	return words.Clip(strings.Join(parts, "; "), conditions.LongestMessage)
 }

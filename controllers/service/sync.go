@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/conditions"
 	"github.com/mooring-ccm/mooring/controllers/internal/upstream"
 	"github.com/mooring-ccm/mooring/internal/backoff"
 )
@@ -146,7 +147,7 @@ func (y *syncer) healthMayChange(result cloud.Result) bool {
 	switch {
 	case y.leaving, !hasAddress(y.service):
 		return false
-	case y.priority == cloud.PriorityUser, conditionMessage(y.service, healthyCondition) == "":
+	case y.priority == cloud.PriorityUser, conditions.Message(y.service, healthyCondition) == "":
 		return true
 	}
 	return y.retry.failures > 0 && len(result.Changes) > 0 // An edit may take effect only in a retry.

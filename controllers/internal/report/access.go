@@ -11,12 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/conditions"
 )
 
-const (
-	throughBalancer  = "through the load balancer"
-	guardedCondition = "NodePortsGuarded"
-)
+const throughBalancer = "through the load balancer"
 
 // Access is one way to one port, and who can take it.
 type Access struct {
@@ -72,7 +70,7 @@ func balancerClients(balancer *cloud.Description, name string) string {
 }
 
 func nodePortClients(service *v1.Service) string {
-	switch guarded := meta.FindStatusCondition(service.Status.Conditions, guardedCondition); {
+	switch guarded := meta.FindStatusCondition(service.Status.Conditions, conditions.Guarded); {
 	case guarded == nil || guarded.Status == metav1.ConditionUnknown:
 		return "anyone who can reach a Node, unless its firewall drops them"
 	case guarded.Status == metav1.ConditionTrue:
@@ -83,7 +81,7 @@ func nodePortClients(service *v1.Service) string {
 
 // openNodes returns the lines in which the controller names the Nodes where a restricted Service's nodePorts are open.
 func openNodes(service *v1.Service) []string {
-	guarded := meta.FindStatusCondition(service.Status.Conditions, guardedCondition)
+	guarded := meta.FindStatusCondition(service.Status.Conditions, conditions.Guarded)
 	if guarded == nil || guarded.Status != metav1.ConditionFalse {
 		return nil
 	}
