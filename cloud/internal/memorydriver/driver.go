@@ -101,7 +101,7 @@ func recall(job *Job, ports []balancer.OpenPort) (State, bool) {
 // Parse implements balancer.Driver.
 func (*Driver) Parse(service *v1.Service, _ balancer.Record) (balancer.Intent, Spec) {
 	intent := balancer.Intent{
-		Clients: access.Everyone(), Preserve: service.Annotations[PreserveKey] == "true",
+		Preserve:     service.Annotations[PreserveKey] == "true",
 		TakeOverFrom: types.UID(service.Annotations[TakeOverKey]),
 	}
 	for _, port := range service.Spec.Ports {
@@ -109,9 +109,7 @@ func (*Driver) Parse(service *v1.Service, _ balancer.Record) (balancer.Intent, S
 		intent.Ports = append(intent.Ports, balancer.Port{PortKey: key, NodePort: uint16(port.NodePort), Checked: true})
 	}
 	ranges, rangesErr := sourceranges.Read(service)
-	if ranges.Restrict() {
-		intent.Clients = access.Only(ranges...)
-	}
+	intent.Clients = ranges.Clients()
 	id, idErr := strconv.ParseInt(cmp.Or(service.Annotations[IDKey], "0"), 10, 64)
 	intent.Named, intent.ClientsUnknown, intent.IdentityUnknown = balancer.ID(id), rangesErr != nil, idErr != nil
 

@@ -10,9 +10,6 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/spec"
 )
 
-// nodeCheckPath is where kube-proxy says whether its Node has a pod of the Service.
-const nodeCheckPath = "/healthz"
-
 func set[T any](setting *T, asked *T) {
 	if asked != nil {
 		*setting = *asked
@@ -89,7 +86,7 @@ func wantedCheck(asked spec.Check, existing *port) *schema.LoadBalancerServiceHe
 	options := schema.LoadBalancerServiceHealthCheckHTTP{Path: "/", StatusCodes: []string{"2??", "3??"}}
 	if check.HTTP != nil {
 		// The options of kube-proxy's check were not the user's choice.
-		wasNodeCheck := check.HTTP.Path == nodeCheckPath && check.Port != asked.Port &&
+		wasNodeCheck := check.HTTP.Path == spec.NodeCheckPath && check.Port != asked.Port &&
 			check.Port != existing.DestinationPort
 		if !wasNodeCheck {
 			options = *check.HTTP

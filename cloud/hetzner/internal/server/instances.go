@@ -14,6 +14,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/robot"
+	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
 // Instances implements cloud.Instances and cloud.Expecter.
@@ -173,13 +174,8 @@ func (i Instances) robotPresence(ctx context.Context, node *v1.Node, ref Ref) cl
 
 // downSince returns when this process was first asked about a Node since its readiness last changed.
 func (i Instances) downSince(node *v1.Node) time.Time {
-	key := fmt.Sprint("down ", node.Name, node.UID)
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == v1.NodeReady {
-			key += condition.LastTransitionTime.String()
-		}
-	}
-	return i.Catalog.FirstAsked(key)
+	since := readiness.Condition(node).LastTransitionTime
+	return i.Catalog.FirstAsked(fmt.Sprint("down ", node.Name, node.UID, since.String()))
 }
 
 func unknown(err error) cloud.Presence {

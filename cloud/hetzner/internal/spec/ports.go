@@ -10,6 +10,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 )
 
+// NodeCheckPath is where kube-proxy says whether its Node has a pod of the Service.
+const NodeCheckPath = "/healthz"
+
 // The protocols of a port and of a health check.
 const (
 	TCP   = "tcp"
@@ -140,7 +143,7 @@ func (r portReader) readCheck() {
 	chosen := protocol != nil || number != nil || check.Path != nil || check.Domain != nil || check.StatusCodes != nil
 	if nodePort := int(r.service.Spec.HealthCheckNodePort); nodePort != 0 && !chosen {
 		nodeCheck.Protocol, nodeCheck.Port = HTTP, nodePort
-		nodeCheck.Path, nodeCheck.TLS, nodeCheck.StatusCodes = new("/healthz"), new(false), []string{"2??"}
+		nodeCheck.Path, nodeCheck.TLS, nodeCheck.StatusCodes = new(NodeCheckPath), new(false), []string{"2??"}
 		r.port.NodeCheck = &nodeCheck
 	}
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/linode/linodego/v2"
@@ -19,6 +20,12 @@ func (c *Client) Scopes(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	return strings.Fields(strings.ReplaceAll(response.Header.Get("X-OAuth-Scopes"), ",", " ")), response.Body.Close()
+}
+
+// Grants reports whether scopes allow this access to an area. Where the API does not state them, they may.
+func Grants(scopes []string, area, access string) bool {
+	enough := []string{"unknown", "*", area + ":*", area + ":read_write", area + ":" + access}
+	return len(scopes) == 0 || slices.ContainsFunc(scopes, func(scope string) bool { return slices.Contains(enough, scope) })
 }
 
 // NodeBalancerPrices lists what each plan costs.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 )
 
 const readOnly, readWrite = "read_only", "read_write"
@@ -51,15 +52,11 @@ func checkScopes(scopes []string, needs []need) (problems, notes []cloud.Problem
 	if len(scopes) == 0 || slices.Contains(scopes, "unknown") {
 		return nil, nil
 	}
-	everything := slices.Contains(scopes, "*")
-	has := func(area, access string) bool {
-		return everything || slices.ContainsFunc([]string{access, readWrite, "*"}, func(level string) bool { return slices.Contains(scopes, area+":"+level) })
-	}
 	most, lacking := map[string]string{}, map[string]bool{}
 	for _, n := range needs {
 		// read_write sorts after read_only.
 		most[n.area] = max(most[n.area], n.access)
-		if scope := n.area + ":" + n.access; !n.optional && !has(n.area, n.access) && !lacking[scope] {
+		if scope := n.area + ":" + n.access; !n.optional && !api.Grants(scopes, n.area, n.access) && !lacking[scope] {
 			lacking[scope] = true
 			problems = append(problems, cloud.Problem{
 				Reason: "TokenScopeMissing", Cause: fmt.Sprintf("The token lacks the scope %s, which is needed to %s", scope, n.purpose), Fix: "make a token that has it",

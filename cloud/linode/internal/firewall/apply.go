@@ -84,7 +84,7 @@ func (a Access) Note(s State, r *notes.Notes) {
 	switch {
 	case s.Attached != nil && s.Attached.ID == a.ID:
 		r.UserFirewall = a.ID
-	case a.Manages(s.Attached, *r) && a.tagged(s.Attached):
+	case a.Owned(s, *r) != nil:
 		r.Firewall, r.UserFirewall = true, 0
 	case s.Attached == nil && s.attachedRead && a.ID != r.UserFirewall:
 		r.UserFirewall = 0

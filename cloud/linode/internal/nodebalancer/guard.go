@@ -10,6 +10,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/access"
 	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 )
@@ -167,9 +168,7 @@ func labelTaken(err error, change cloud.Change) error {
 // checkFirewallScope lets a plan name the ports that a sync would close for want of it.
 func (d *driver) checkFirewallScope(ctx context.Context) error {
 	scopes, err := d.scopes.Get(ctx, time.Hour)
-	if err != nil || len(scopes) == 0 || slices.ContainsFunc(scopes, func(scope string) bool {
-		return slices.Contains([]string{"*", "unknown", "firewall:*", "firewall:read_write"}, scope)
-	}) {
+	if err != nil || api.Grants(scopes, "firewall", "read_write") {
 		return nil
 	}
 	return cloud.Problem{

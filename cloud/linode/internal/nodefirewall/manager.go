@@ -109,7 +109,7 @@ func (m *Manager) sync(ctx context.Context, request cloud.NodeFirewallRequest, w
 		state.ID = strconv.Itoa(firewall.ID)
 	}
 	// Disabling the firewall is the operator's way out of a lock-out, so it is never undone.
-	if firewall.Status != linodego.FirewallEnabled {
+	if !isEnabled(firewall) {
 		state.Problems = append(state.Problems, cloud.Problem{
 			Reason: "NodeFirewallDisabled",
 			Cause:  fmt.Sprintf("Firewall %d is disabled, so it protects no Node and no more are attached", firewall.ID),

@@ -18,6 +18,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/notes"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 	"github.com/mooring-ccm/mooring/internal/address"
+	"github.com/mooring-ccm/mooring/internal/times"
 )
 
 const (
@@ -70,7 +71,7 @@ func (m *Manager) lastArrival(members []member, services []cloud.RecordedService
 			moments = append(moments, m.firstSeen.First(id))
 		}
 	}
-	return slices.MaxFunc(moments, time.Time.Compare)
+	return times.Latest(moments...)
 }
 
 // podRanges leaves out the block of private addresses, which every customer in a region shares.
