@@ -46,6 +46,9 @@ func (c *controller) nodesMayBeDown(s state) bool {
 
 // drainByHealth follows a reading that keeps cordoned Nodes serving, or that lets them leave.
 func (c *controller) drainByHealth(s state) {
+	if !s.drain.RestsOnHealth() && !c.nodesMayBeDown(s) {
+		return
+	}
 	decision := c.decideDrain(s, c.nodes.current())
 	if decision.RestsOnHealth() != s.drain.RestsOnHealth() {
 		c.backendsChanged(s, time.Now())

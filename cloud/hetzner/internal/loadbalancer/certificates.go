@@ -96,7 +96,10 @@ func awaitedCertificates(j *job, all []certificate) (problems []cloud.Problem) {
 				})
 			}
 		}
-		if c := managed(j, all); port.Managed && c != nil && !c.usable() {
+		if !port.Managed {
+			continue
+		}
+		if c := managed(j, all); c != nil && !c.usable() {
 			add(notIssued(*c))
 		}
 	}

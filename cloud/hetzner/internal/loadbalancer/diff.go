@@ -135,10 +135,14 @@ func (f differ) reverseDNS(ip, name, asked string) []step {
 func (d *driver) note(j *job, s state, desired balancer.Desired, _ bool) {
 	f := differ{driver: d, state: s, job: j, desired: desired}
 	f.noteCertificates()
+	if !f.adopted() {
+		j.Notes.Targets = nil
+		return
+	}
 	var added []string
 	wanted := f.wantedTargets()
 	for _, t := range targetsOf(s.lb) {
-		if w, isWanted := wanted.find(t); f.adopted() && (isWanted && !w.KeepOnly || s.ownsTarget(j, t)) {
+		if w, isWanted := wanted.find(t); isWanted && !w.KeepOnly || s.ownsTarget(j, t) {
 			added = append(added, t.key())
 		}
 	}

@@ -32,7 +32,7 @@ func (d *driver) guard(j *job, s state) balancer.Guard {
 	case guard.Err == nil:
 		named := s.firewall.Named(w.FirewallID)
 		guard.AskedMissing = named == nil || s.firewall.NamesManaged(w.FirewallID)
-		guard.Restricted, guard.Unenforceable = !admitsEveryone(j, s), widerThanRanges(w.Spec, named)
+		guard.Restricted, guard.Unenforceable = !admitsEveryone(w.Ports, asked), widerThanRanges(w.Spec, named, asked)
 	}
 	isPublic := j.Running && j.Notes.Attachments != nil && j.Notes.Attachments.Frontend.Subnet == 0
 	if w.OwnFrontend && !w.Unreadable(spec.Creation) && isPublic {
@@ -42,17 +42,15 @@ func (d *driver) guard(j *job, s state) balancer.Guard {
 }
 
 // admitsEveryone reports whether the firewall that firewall-id names keeps nobody from any port of the Service.
-func admitsEveryone(j *job, s state) bool {
-	admits := s.firewall.Named(j.Spec.FirewallID).Admissions()
-	return !slices.ContainsFunc(j.Spec.Ports, func(p spec.Port) bool { return !admits(access.Port(p.PortKey)).Open })
+func admitsEveryone(ports []spec.Port, admits func(access.Port) firewall.Admission) bool {
+	return !slices.ContainsFunc(ports, func(p spec.Port) bool { return !admits(access.Port(p.PortKey)).Open })
 }
 
 // widerThanRanges finds the TCP ports on which the user's firewall admits more than the source ranges do.
-func widerThanRanges(asked spec.Spec, named *firewall.Firewall) []balancer.Unenforceable {
+func widerThanRanges(asked spec.Spec, named *firewall.Firewall, admits func(access.Port) firewall.Admission) []balancer.Unenforceable {
 	if !asked.Ranges.Restricted() {
 		return nil
 	}
-	admits := named.Admissions()
 	var wider []balancer.PortKey
 	for _, p := range asked.Ports {
 		if !p.UDP && !admits(access.Port(p.PortKey)).Within(asked.Ranges) {

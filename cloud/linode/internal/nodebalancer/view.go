@@ -62,8 +62,9 @@ func (d *driver) note(j *job, s state, desired balancer.Desired, guarded bool) {
 	}
 	if guarded {
 		noteDefaultAccess(j.Spec.Spec, j.Notes)
-		if j.Notes.OpenFirewall = 0; j.Spec.FirewallID != 0 && admitsEveryone(j, s) {
-			j.Notes.OpenFirewall = j.Spec.FirewallID
+		j.Notes.OpenFirewall = 0
+		if id := j.Spec.FirewallID; id != 0 && admitsEveryone(j.Spec.Ports, s.firewall.Named(id).Admissions()) {
+			j.Notes.OpenFirewall = id
 		}
 	}
 	noteCertificates(j, s, desired.Ports)
