@@ -1,9 +1,6 @@
 package cloud
 
-import (
-	"context"
-	"time"
-)
+import "context"
 
 // Describer shows load balancers to the describe and wait commands.
 // It reads afresh, writes nothing, and may overlap any other call.
@@ -12,8 +9,6 @@ type Describer interface {
 	Describe(ctx context.Context, request Request) (*Description, error)
 	// Ports returns only the ports of that description, in as few calls as it can.
 	Ports(ctx context.Context, request Request) ([]Port, error)
-	// DrainDelay is how long a backend may still get new connections once it reads as Leaving.
-	DrainDelay() time.Duration
 }
 
 // Description is a load balancer as the cloud shows it.

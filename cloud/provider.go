@@ -64,6 +64,8 @@ type Cloud struct {
 	Leftovers func(ctx context.Context, request LeftoverRequest) (LeftoverResult, error)
 	// DriftPeriod is how often every load balancer is read afresh. Zero means never.
 	DriftPeriod time.Duration
+	// ChangeDelay is how long a load balancer may take to apply a change that its API already shows.
+	ChangeDelay time.Duration
 	// Describer and Pricer add what only the provider knows to the commands.
 	Describer Describer
 	Pricer    Pricer

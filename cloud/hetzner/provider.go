@@ -60,7 +60,7 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 	opened := &cloud.Cloud{
 		Instances: servers, Expecter: servers, PlainMetrics: env.metrics,
 		LoadBalancers: balancers, Restricts: loadbalancer.Restricts, Leftovers: balancers.Leftovers,
-		Describer: balancers, Pricer: balancers, Currency: balancers.Currency,
+		Describer: balancers, Pricer: balancers, Currency: balancers.Currency, ChangeDelay: loadbalancer.ChangeDelay,
 		Examiner: examine.Examiner{Cluster: cluster, Servers: servers, Balancers: balancers},
 	}
 	if servers.Robot != nil {

@@ -66,6 +66,7 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 		Examiner:        examine.Examiner{Cluster: cluster, InVPC: selection.Configured(), Defaults: balancers.Defaults, Client: client, Balancers: manager, Firewalls: firewalls},
 		NodeFirewall:    firewalls,
 		DriftPeriod:     p.flags.resyncPeriod,
+		ChangeDelay:     nodebalancer.ChangeDelay,
 	}
 	opened.NodePortGuard, opened.NodeFirewallObserver = firewalls, firewalls
 	opened.PodNetwork = route.NewPods(route.PodConfig{

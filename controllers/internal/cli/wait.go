@@ -86,12 +86,12 @@ func (o *options) waiter(
 	if err != nil {
 		return w, err
 	}
-	w = drained.Waiter{Node: named.node.Name, Say: out.Say}
+	w = drained.Waiter{Node: named.node.Name, Settle: i.env.Cloud.ChangeDelay, Say: out.Say}
 	if w.Services, err = i.served(ctx); err != nil {
 		return w, err
 	}
 	if describer := i.env.Cloud.Describer; describer != nil {
-		w.Ports, w.Settle = describer.Ports, describer.DrainDelay()
+		w.Ports = describer.Ports
 	} else {
 		w.Ports = drained.FromPlans(i.env.Cloud.LoadBalancers, w.Node)
 	}

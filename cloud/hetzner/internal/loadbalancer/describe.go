@@ -18,8 +18,8 @@ import (
 	"github.com/mooring-ccm/mooring/internal/address"
 )
 
-// DrainDelay implements cloud.Describer. A target may be gone from the list before the action that removes it has ended.
-func (*Manager) DrainDelay() time.Duration { return 5 * time.Second }
+// ChangeDelay allows for a target that is gone from the list before the action that removes it has ended.
+const ChangeDelay = 5 * time.Second
 
 // Ports implements cloud.Describer. One list serves all the Services that a command asks about together.
 func (m *Manager) Ports(ctx context.Context, request cloud.Request) ([]cloud.Port, error) {

@@ -24,8 +24,8 @@ type describer struct{ *Manager }
 // Describer is the provider's cloud.Cloud.Describer.
 func (m *Manager) Describer() cloud.Describer { return describer{m} }
 
-// DrainDelay is the time within which Linode documents that a change of mode applies.
-func (describer) DrainDelay() time.Duration { return time.Minute }
+// ChangeDelay is the time within which Linode documents that a change applies.
+const ChangeDelay = time.Minute
 
 func (m describer) Ports(ctx context.Context, request cloud.Request) ([]cloud.Port, error) {
 	ctx = m.client.Token.Pin(cloudapi.WithShare(ctx, cloudapi.Prompt))
