@@ -228,11 +228,18 @@ func (f differ) certificateRequest(desired balancer.DesiredPort) schema.Certific
 	if asked.Staging {
 		labels[stagingLabel] = "true"
 	}
-	name := cmp.Or(asked.Name, fmt.Sprint("ccm-managed-certificate-", uid))
+	name, interim := managedNames(f.job)
 	if findCertificate(f.certificates, func(c certificate) bool { return c.Name == name }) != nil {
-		name = fmt.Sprintf("%s-%.4x", name, keyOf(listed(asked.Domains), asked.Staging))
+		name = interim
 	}
 	return schema.CertificateCreateRequest{Name: name, Type: "managed", DomainNames: asked.Domains, Labels: &labels}
+}
+
+// managedNames returns the name of the Service's managed certificate, and the one that it has while that is taken.
+func managedNames(j *job) (name, interim string) {
+	asked := j.Spec.Managed
+	name = cmp.Or(asked.Name, fmt.Sprint("ccm-managed-certificate-", j.Request.Service.UID))
+	return name, fmt.Sprintf("%s-%.4x", name, keyOf(listed(asked.Domains), asked.Staging))
 }
 
 func (f differ) createCertificate(body schema.CertificateCreateRequest) step {

@@ -119,6 +119,7 @@ func (d *driver) cleanUpCertificates(
 		return err
 	}
 	var noted []string
+	remaining := slices.Clone(all)
 	for _, c := range all {
 		isNoted := slices.Contains(j.Notes.Certificates, c.Name)
 		switch {
@@ -131,12 +132,34 @@ func (d *driver) cleanUpCertificates(
 			if err := run(d.deleteCertificate(c)); err != nil {
 				return err
 			}
+			remaining = slices.DeleteFunc(remaining, func(other certificate) bool { return other.ID == c.ID })
 		}
 	}
 	j.Notes.Certificates = slices.DeleteFunc(slices.Clone(j.Notes.Certificates), func(name string) bool {
 		return !slices.Contains(noted, name) && !j.Spec.needed[name]
 	})
-	return nil
+	return d.endInterimName(j, remaining, run)
+}
+
+// endInterimName gives a managed certificate the name that its predecessor has freed. After a rollback, Hetzner's
+// controller would otherwise create a second one under that name, and then fail to choose between the two.
+func (d *driver) endInterimName(j *job, all []certificate, run func(step) error) error {
+	name, interim := managedNames(j)
+	own := findCertificate(all, func(c certificate) bool {
+		return c.Name == interim && j.Spec.needed[interim] && c.Labels[uidLabel] == string(j.Request.Service.UID)
+	})
+	if own == nil || slices.ContainsFunc(all, func(c certificate) bool { return c.Name == name }) {
+		return nil
+	}
+	return run(step{
+		Change: cloud.Change{Action: cloud.Update, Target: "certificate " + interim, Details: []string{"rename it " + name}},
+		Do: func(ctx context.Context, s state) (state, error) {
+			j.Notes.noteCertificate(name)
+			body := schema.CertificateUpdateRequest{Name: &name}
+			return s, d.store.noteWrite(d.client.Call(ctx, http.MethodPut, fmt.Sprint("/certificates/", own.ID), body, nil))
+		},
+		SeeksItself: true,
+	})
 }
 
 func serves(lb *schema.LoadBalancer, c certificate) bool {
