@@ -39,7 +39,7 @@ func TestHetznerNodesAndRoutes(t *testing.T) {
 	z := newHetznerEnv(t)
 	network := z.AddNetwork()
 	podRange := func(node *corev1.Node) { node.Spec.PodCIDR = "10.244.1.0/24" }
-	worker := z.Register("worker", podRange)
+	worker, moved := z.Register("worker", podRange), z.Register("moved")
 	// A server has the foreign Node's name, and none has the bare one's.
 	z.Sim.AddServer(hetznertest.Server{Name: "foreign"})
 	foreign := z.AddNode("foreign", h.ProviderID("aws:///eu-central-1a/i-0123"), h.NotReady)
@@ -55,9 +55,14 @@ func TestHetznerNodesAndRoutes(t *testing.T) {
 	z.Until("the pod range is routed", func() bool { return slices.Contains(routes(), route) })
 
 	z.WaitWitnessed(worker.Node)
+	z.WaitWitnessed(moved.Node)
 	z.Sim.DeleteServer(worker.ID)
+	z.Sim.MoveServer(moved.ID, z.Sim.AddProject())
 	z.UpdateNodeStatus(worker.Node, h.NotReady)
+	z.UpdateNodeStatus(moved.Node, h.NotReady)
 	z.WaitNodeGone(worker.Node)
+	z.WaitEvent(moved.Node, "InstanceExistenceUnknown", "moved to another project")
+	assert.True(t, z.NodeExists(moved.Node))
 	for _, other := range []*corev1.Node{foreign, bare} {
 		assert.True(t, z.NodeExists(other))
 		assert.Empty(t, z.Audit().On("nodes").Named(other.Name).Writes())

@@ -24,6 +24,7 @@ func TestContract(t *testing.T) {
 				w := newWorld(t)
 				quirks.ActionsFinishAtOnce = !quirks.ChangesShowLate
 				w.sim.SetQuirks(quirks)
+				w.proveDeletions()
 				return w.contractWorld()
 			})
 		})

@@ -89,9 +89,9 @@ func TestServerIsGoneOnlyOnProof(t *testing.T) {
 		assert.Equal(w, "DeletionNotProven", elsewhere.Problem.Reason)
 
 		w.sim.DeleteServer(serverID(node))
-		assert.Equal(w, cloud.Gone, presence(node, w.sim.Token()).Existence)
-		rotated := presence(node, w.sim.AddToken())
-		assert.Equal(w, !w.sim.Quirks().HideDeleteActions, rotated.Existence == cloud.Gone, "a new token has only the action to go by")
+		for _, token := range []string{w.sim.Token(), w.sim.AddToken()} {
+			assert.Equal(w, !w.sim.Quirks().HideDeleteActions, presence(node, token).Existence == cloud.Gone, "the action is the proof")
+		}
 
 		w.sim.Inject(simulator.Match{Operation: "GET /servers"}, simulator.Raw(200, "application/json", `{"servers":[]}`))
 		assert.Equal(w, cloud.Present, presence(living, w.sim.Token()).Existence, "a list may hide a server")

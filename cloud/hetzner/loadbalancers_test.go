@@ -339,6 +339,8 @@ func TestLoadBalancerIsReplacedOnlyOnProof(t *testing.T) {
 		first := web.balancer().ID
 		w.sim.MustDo("DELETE", fmt.Sprint("/load_balancers/", first), nil)
 		w.sim.FinishActions()
+		w.proveDeletions()
+		w.restart()
 		web.must()
 		assert.NotEqual(w, first, web.balancer().ID)
 	})

@@ -21,8 +21,8 @@ import (
 )
 
 type provider struct {
-	renamedIsGone bool
-	resyncPeriod  time.Duration
+	missingIsDeleted, renamedIsGone bool
+	resyncPeriod                    time.Duration
 	// network carries the calls. Nil is HTTP.
 	network http.RoundTripper
 }
@@ -33,6 +33,8 @@ func New() cloud.Provider { return &provider{} }
 func (*provider) Name() string { return server.CloudScheme }
 
 func (p *provider) AddFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&p.missingIsDeleted, "missing-is-deleted", false,
+		"Take a server or load balancer that has left the project for deleted. Set it only if none is ever moved to another.")
 	flags.BoolVar(&p.renamedIsGone, "robot-renamed-is-gone", false,
 		"Delete a NotReady Node whose Robot server has another name, as Cluster API needs when it reuses servers.")
 	flags.DurationVar(&p.resyncPeriod, "load-balancer-resync-period", time.Minute,
@@ -45,6 +47,7 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 		return nil, err
 	}
 	env.api.Metrics, env.api.Leading, env.api.Network = cluster.Metrics, cluster.Leading, p.network
+	env.api.MissingIsDeleted = p.missingIsDeleted
 	client, err := api.New(env.api)
 	if err != nil {
 		return nil, err

@@ -121,6 +121,13 @@ func (w *world) restart(variables ...string) {
 	require.NoError(w, err)
 }
 
+// proveDeletions gives the next process the operator's word, where the API keeps no record of a deletion.
+func (w *world) proveDeletions() {
+	if w.sim.Quirks().HideDeleteActions {
+		w.flags = append(w.flags, "--missing-is-deleted")
+	}
+}
+
 func (w *world) withRobot() {
 	user, password := w.sim.Robot.Credentials()
 	w.sim.Robot.SetLimits(hetznertest.RealRobotLimits())

@@ -61,6 +61,17 @@ func (p *Project) UpdateLoadBalancer(id int64, change func(*LoadBalancer)) {
 	change(must(p.balancers.find(id)))
 }
 
+// MoveLoadBalancer transfers a load balancer to another project. It keeps its ID and public addresses, loses its
+// network and targets, and leaves no action behind.
+func (p *Project) MoveLoadBalancer(id int64, to *Project) {
+	defer p.sim.lock()()
+	lb := must(p.balancers.find(id))
+	p.movePrimaryIPs(Resource{kindBalancer, id}, to)
+	p.removeBalancer(id)
+	lb.Network, lb.PrivateIP, lb.Targets = 0, "", nil
+	to.balancers.put(lb)
+}
+
 func (lb *LoadBalancer) certificateIDs() []int64 {
 	var ids []int64
 	for _, s := range lb.Services {

@@ -208,3 +208,10 @@ func deletePrimaryIP(c *call) (any, error) {
 	delete(c.primaryIPs.items, ip.ID)
 	return nil, nil
 }
+
+func (p *Project) movePrimaryIPs(owner Resource, to *Project) {
+	for _, ip := range p.primaryIPsOf(owner) {
+		delete(p.primaryIPs.items, ip.ID)
+		to.primaryIPs.put(ip)
+	}
+}

@@ -74,10 +74,7 @@ func (p *Project) DeleteServer(id int64) { p.MustDo("DELETE", fmt.Sprint("/serve
 func (p *Project) MoveServer(id int64, to *Project) {
 	defer p.sim.lock()()
 	server := must(p.servers.find(id))
-	for _, ip := range p.primaryIPsOf(Resource{kindServer, id}) {
-		delete(p.primaryIPs.items, ip.ID)
-		to.primaryIPs.put(ip)
-	}
+	p.movePrimaryIPs(Resource{kindServer, id}, to)
 	p.removeServer(id)
 	server.Networks = nil
 	to.servers.put(server)

@@ -1,10 +1,11 @@
 // Package api is the one place that talks to the Hetzner Cloud API. Read it in this order:
 //
-//	client.go   how a call is made, and how a list is paged
-//	dialect.go  what the API's replies mean
-//	actions.go  the writes that end later, and the polls that they share
-//	proof.go    when a 404 means that something is gone
-//	metrics.go  the metrics of Hetzner's own controller
+//	client.go     how a call is made, and how a list is paged
+//	dialect.go    what the API's replies mean
+//	actions.go    the writes that end later, and the polls that they share
+//	proof.go      when a 404 means that something is gone
+//	deletions.go  the project's own record of what was deleted
+//	metrics.go    the metrics of Hetzner's own controller
 package api
 
 import (
@@ -36,6 +37,8 @@ type Config struct {
 	// Endpoint ends in the API's version.
 	Endpoint *url.URL
 	Token    *cloudapi.Token
+	// MissingIsDeleted is the operator's word that nothing is moved to another project.
+	MissingIsDeleted bool
 	// Debug logs every request and reply.
 	Debug   bool
 	Metrics prometheus.Registerer
@@ -52,6 +55,8 @@ type Config struct {
 type Client struct {
 	Token   *cloudapi.Token
 	Actions *Actions
+
+	DeletedServers, DeletedBalancers *Deletions
 
 	sdk *hcloud.Client
 }
@@ -90,6 +95,8 @@ func New(config Config) (*Client, error) {
 		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
 	)}
 	client.Actions = newActions(client)
+	client.DeletedServers = newDeletions(client, "server", config.MissingIsDeleted)
+	client.DeletedBalancers = newDeletions(client, "load_balancer", config.MissingIsDeleted)
 	return client, nil
 }
 

@@ -4,17 +4,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"net/url"
-	"slices"
 	"strings"
-
-	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"time"
 
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 )
-
-// pagesOfActions bounds the search for a deletion, since actions cannot be filtered by command or by resource.
-const pagesOfActions = 2
 
 // Witness stands for the context's token, and reveals nothing of it. No call names a
 // token's project, but a token never changes its project and sees everything in it.
@@ -23,41 +17,59 @@ func (c *Client) Witness(ctx context.Context) string {
 	return fmt.Sprintf("token-%x", digest[:8])
 }
 
-// ProveGone returns the proof that an object of a collection was deleted, or a cloud.Problem that says what is
-// lacking. A lookup with the context's pinned token must have just answered NotFound. The witness last saw the object.
-func (c *Client) ProveGone(ctx context.Context, collection string, id int64, witness string) (string, error) {
-	if witness == c.Witness(ctx) {
-		return "the token that last saw it, which sees all of its project, no longer finds it", nil
+// Missing is a server or a load balancer that the token does not find, and what the cluster knows of it.
+type Missing struct {
+	ID int64
+	// Witness last saw it.
+	Witness string
+	// LastAlive is a moment at which it still existed, or zero.
+	LastAlive time.Time
+	// StillAlive is a sign that it runs elsewhere, and Unneeded says why the cluster has no use for it
+	// wherever it is. Each is a clause, or empty.
+	StillAlive, Unneeded string
+}
+
+// Prove returns the proof that an object was deleted, or a cloud.Problem that says what is lacking.
+// The proof holds only together with a fresh NotFound for the context's pinned token.
+func (d *Deletions) Prove(ctx context.Context, missing Missing) (string, error) {
+	sameProject := missing.Witness == d.client.Witness(ctx)
+	fix := "check that HCLOUD_TOKEN is of the cluster's project"
+	if sameProject {
+		fix = "if it was moved, move it back, or give HCLOUD_TOKEN a token of the project that the cluster is moving to. " +
+			"Where nothing is ever moved between projects, set --missing-is-deleted"
 	}
-	kind := strings.TrimSuffix(collection, "s")
 	return cloudapi.ProveGone(ctx, cloudapi.Absence{
-		Object: fmt.Sprintf("%s %d", strings.ReplaceAll(kind, "_", " "), id),
+		Object: fmt.Sprintf("%s %d", strings.ReplaceAll(d.kind, "_", " "), missing.ID),
 		Recorded: func(ctx context.Context) (cloudapi.Evidence, error) {
-			return c.findDeletion(ctx, collection, schema.ActionResourceReference{ID: id, Type: kind})
+			end, err := d.find(ctx, missing.ID)
+			return end.evidence(missing, sameProject), err
 		},
-		Visible: func(context.Context) (cloudapi.Evidence, error) {
-			return cloudapi.Evidence{Lack: "this token has never seen it, so it may be in another project"}, nil
-		},
-		Fix: "check that HCLOUD_TOKEN is of the cluster's project",
+		Visible: func(context.Context) (cloudapi.Evidence, error) { return d.weighAbsence(missing, sameProject), nil },
+		Fix:     fix,
 	})
 }
 
-func (c *Client) findDeletion(
-	ctx context.Context, collection string, object schema.ActionResourceReference,
-) (cloudapi.Evidence, error) {
-	query := url.Values{"status": {"success"}, "sort": {"id:desc"}}
-	for number, more := 1, true; more && number <= pagesOfActions; number++ {
-		actions, hasNext, err := page[schema.Action](ctx, c, collection+"/actions", query, number)
-		if err != nil {
-			return cloudapi.Evidence{}, err
-		}
-		for _, action := range actions {
-			deletes := action.Command == "delete_"+object.Type && slices.Contains(action.Resources, object)
-			if deletes && action.Status == "success" {
-				return cloudapi.Evidence{Proof: fmt.Sprintf("action %d of the project deleted it", action.ID)}, nil
-			}
-		}
-		more = hasNext
+func (e ending) evidence(missing Missing, sameProject bool) cloudapi.Evidence {
+	// Another project may have used the same ID.
+	namesake := !sameProject && e.finished.Before(missing.LastAlive)
+	if e.action == 0 || namesake {
+		return cloudapi.Evidence{Lack: "the project's latest actions hold no deletion of it"}
 	}
-	return cloudapi.Evidence{Lack: "the project's latest actions hold no deletion of it"}, nil
+	return cloudapi.Evidence{Proof: fmt.Sprintf("action %d of the project %s", e.action, e.how)}
+}
+
+// weighAbsence says what follows from a 404 alone, which an object that was moved to another project gets too.
+func (d *Deletions) weighAbsence(missing Missing, sameProject bool) cloudapi.Evidence {
+	const left = "the token that last saw it no longer finds it, and "
+	switch {
+	case !sameProject:
+		return cloudapi.Evidence{Lack: "this token has never seen it, so it may be in another project"}
+	case missing.StillAlive != "":
+		return cloudapi.Evidence{Lack: missing.StillAlive + ", so it may have been moved to another project"}
+	case missing.Unneeded != "":
+		return cloudapi.Evidence{Proof: left + missing.Unneeded}
+	case d.missingIsDeleted:
+		return cloudapi.Evidence{Proof: left + "--missing-is-deleted is set"}
+	}
+	return cloudapi.Evidence{Lack: "it may have been moved to another project"}
 }

@@ -12,7 +12,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/loadbalancer"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/server"
 	"github.com/mooring-ccm/mooring/internal/address"
@@ -66,7 +65,7 @@ func (e Examiner) checkRobot(ctx context.Context, found *cloud.Examination) {
 	}
 	list, err := e.Servers.Robot.Servers(ctx)
 	if err != nil {
-		found.Problems = append(found.Problems, cloudapi.Explain(err, "Robot's servers cannot be listed"))
+		found.Problems = append(found.Problems, cloud.AsProblem(err, "CloudCallFailed"))
 		return
 	}
 	found.Credentials += fmt.Sprintf(", and a Robot login (servers: %d)", len(list.Servers))

@@ -196,6 +196,11 @@ func (d *driver) Get(ctx context.Context, id balancer.ID) (balancer.Balancer, er
 }
 
 func (d *driver) ProveGone(ctx context.Context, id balancer.ID, record balancer.Record) error {
-	_, err := d.client.ProveGone(ctx, collection, int64(id), record.Witness)
+	missing := api.Missing{ID: int64(id), Witness: record.Witness}
+	if record.Published == "" {
+		// A create that fails may take the load balancer with it.
+		missing.Unneeded = "the Service never showed its address"
+	}
+	_, err := d.client.DeletedBalancers.Prove(ctx, missing)
 	return err
 }

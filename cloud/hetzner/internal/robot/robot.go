@@ -129,7 +129,7 @@ func (c *Client) readList(ctx context.Context) error {
 	}
 	// An account with no servers answers 404.
 	if err := c.get(ctx, "/server", &entries); err != nil && !cloudapi.Is(err, cloudapi.NotFound) {
-		return err
+		return cloudapi.Explain(err, "Robot's servers cannot be listed")
 	}
 	c.list = List{Read: c.listTried}
 	for _, entry := range entries {

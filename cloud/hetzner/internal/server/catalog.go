@@ -5,12 +5,14 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/api"
+	"github.com/mooring-ccm/mooring/internal/recent"
 )
 
 // settledAge is how old a list may be for a server that is in it, and of which nothing is known to have changed.
@@ -59,11 +61,14 @@ type Catalog struct {
 	maxAge time.Duration
 	list   *cloudapi.Shared[*List]
 	misses *cloudapi.Misses
+	// notFound is set for each server that has answered 404 since it was last listed.
+	notFound *recent.Map[int64, *atomic.Bool]
 }
 
 // NewCatalog returns a catalog whose recent lists are no older than maxAge.
 func NewCatalog(client *api.Client, maxAge time.Duration) *Catalog {
 	c := &Catalog{client: client, maxAge: maxAge, misses: cloudapi.NewMisses()}
+	c.notFound = recent.NewMap[int64, *atomic.Bool](time.Hour)
 	c.list = cloudapi.NewShared(client.Token, c.read)
 	return c
 }

@@ -6,15 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 	v1 "k8s.io/api/core/v1"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/cloud/cloudapi"
-	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/robot"
-	"github.com/mooring-ccm/mooring/internal/readiness"
 )
 
 // Instances implements cloud.Instances and cloud.Expecter.
@@ -46,13 +42,12 @@ func (i Instances) Lookup(ctx context.Context, node *v1.Node) (*cloud.Instance, 
 	if server := list.ByID[ref.ID]; server != nil {
 		return i.describeCloud(server, network, list.Witness), nil
 	}
-	return nil, notVisible(node, ref, "check that HCLOUD_TOKEN is of the server's project")
+	return nil, notVisible(node, ref, "check that HCLOUD_TOKEN is of the cluster's project, and that the server was not moved")
 }
 
 // listFor returns a list that is newer than a new Node, whose server may have joined the network a moment ago.
 func (i Instances) listFor(ctx context.Context, node *v1.Node, ref Ref) (*List, error) {
-	uninitialised := func(taint v1.Taint) bool { return taint.Key == cloudproviderapi.TaintExternalCloudProvider }
-	if slices.ContainsFunc(node.Spec.Taints, uninitialised) {
+	if hasTaint(node, cloudproviderapi.TaintExternalCloudProvider) {
 		return i.Catalog.Awaiting(ctx, i.arrival(node))
 	}
 	return i.Catalog.Settled(ctx, ref.ID)
@@ -108,12 +103,13 @@ func (i Instances) findRobot(
 		list, err = i.Robot.ServersSince(ctx, i.Catalog.FirstAsked(ref))
 	}
 	if err != nil {
-		return robot.Server{}, time.Time{}, cloudapi.Explain(err, "Robot's servers cannot be listed")
+		return robot.Server{}, time.Time{}, err
 	}
 	if at := slices.IndexFunc(list.Servers, isIt); at >= 0 {
 		return list.Servers[at], list.Read, nil
 	}
-	return robot.Server{}, time.Time{}, notVisible(node, ref, "check that ROBOT_USER is the account's web service user")
+	return robot.Server{}, time.Time{}, notVisible(node, ref,
+		"check that ROBOT_USER is the account's web service user, and that the server was not transferred")
 }
 
 func renamed(node *v1.Node, ref Ref, server robot.Server) cloud.Problem {
@@ -123,61 +119,4 @@ func renamed(node *v1.Node, ref Ref, server robot.Server) cloud.Problem {
 			node.Name, ref, server.Name),
 		Fix: "give the server its Node's name in Robot; or, where Cluster API reuses servers, set --robot-renamed-is-gone",
 	}
-}
-
-// Presence implements cloud.Instances.
-func (i Instances) Presence(ctx context.Context, node *v1.Node, witness string) cloud.Presence {
-	ref, err := RefOf(node)
-	if err != nil {
-		return unknown(err)
-	}
-	if ref.Robot {
-		return i.robotPresence(ctx, node, ref)
-	}
-	list, err := i.Catalog.Awaiting(ctx, i.downSince(node))
-	if err != nil {
-		return unknown(err)
-	}
-	if server := list.ByID[ref.ID]; server != nil {
-		return cloud.Presence{Existence: cloud.Present, PoweredOff: server.Off}
-	}
-	client := i.Catalog.client
-	ctx = client.Token.Pin(ctx)
-	switch server, err := api.Get[schema.Server](ctx, client, "servers", ref.ID); {
-	case err == nil:
-		return cloud.Presence{Existence: cloud.Present, PoweredOff: newServer(*server).Off}
-	case !cloudapi.Is(err, cloudapi.NotFound):
-		return unknown(cloudapi.Explain(err, "Server %d cannot be read", ref.ID))
-	}
-	proof, err := client.ProveGone(ctx, "servers", ref.ID, witness)
-	if err != nil {
-		return unknown(err)
-	}
-	return cloud.Presence{Existence: cloud.Gone, Proof: proof}
-}
-
-// robotPresence never takes absence for deletion: a server's own admin login sees no other server.
-func (i Instances) robotPresence(ctx context.Context, node *v1.Node, ref Ref) cloud.Presence {
-	down := i.downSince(node)
-	server, read, err := i.findRobot(ctx, node, ref, down)
-	switch {
-	case err != nil:
-		return unknown(err)
-	case server.Name == node.Name:
-		return cloud.Presence{Existence: cloud.Present, PoweredOff: i.Robot.PoweredOff(ctx, ref.ID)}
-	case i.RenamedIsGone && !read.Before(down):
-		// An older list may be from before the server was given this Node's name.
-		return cloud.Presence{Existence: cloud.Gone, Proof: fmt.Sprintf("Robot now names it %q", server.Name)}
-	}
-	return unknown(renamed(node, ref, server))
-}
-
-// downSince returns when this process was first asked about a Node since its readiness last changed.
-func (i Instances) downSince(node *v1.Node) time.Time {
-	since := readiness.Condition(node).LastTransitionTime
-	return i.Catalog.FirstAsked(fmt.Sprint("down ", node.Name, node.UID, since.String()))
-}
-
-func unknown(err error) cloud.Presence {
-	return cloud.Presence{Problem: cloud.AsProblem(err, "CloudCallFailed")}
 }

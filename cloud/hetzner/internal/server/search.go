@@ -10,7 +10,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/internal/address"
 )
 
@@ -88,7 +87,7 @@ func (i Instances) searchRobot(ctx context.Context, node *v1.Node, likely bool) 
 	}
 	list, err := i.Robot.ServersSince(ctx, moment)
 	if err != nil {
-		return matches, cloudapi.Explain(err, "Robot's servers cannot be listed")
+		return matches, err
 	}
 	reported, namesakes := address.OfNode(node), 0
 	for _, server := range list.Servers {
