@@ -29,6 +29,8 @@ type Examination struct {
 	Credentials string
 	// Backends says of each Node, by name, at which address it can be a backend or why it cannot.
 	Backends map[string]string
+	// ReachedAt holds those addresses, by Node name.
+	ReachedAt map[string]netip.Addr
 	// Firewalls names, by Node, the firewalls of its instance. A Node that is left out has no known answer.
 	Firewalls map[string]string
 	Leftovers []Leftover

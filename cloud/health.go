@@ -1,5 +1,7 @@
 package cloud
 
+import "net/netip"
+
 // PortHealth is what a load balancer's health checks say of one port.
 type PortHealth struct {
 	// Port names it, such as "port 443".
@@ -8,4 +10,9 @@ type PortHealth struct {
 	Up, Down int
 	// Advice lists this cloud's likely causes of every backend being down, each with its fix.
 	Advice string
+	// ReachedAt holds, by Node name, the address at which each backend is reached. It is needed only when all are down.
+	ReachedAt map[string]netip.Addr
 }
+
+// AllDown reports whether the port has checked backends, and none is up.
+func (p PortHealth) AllDown() bool { return p.Up == 0 && p.Down > 0 }

@@ -131,5 +131,9 @@ func TestServiceWithNoBackendUpSaysSo(t *testing.T) {
 	e.WaitCondition(web, healthy, true)
 	e.Sim.SetBackendStatus(b.PrivateIPv4, linodetest.Down)
 	e.UpdateService(web, h.Annotated("check-interval", "10"))
-	e.WaitCondition(web, healthy, false, "port 80")
+	assert.NotContains(t, e.WaitCondition(web, healthy, false, "port 80").Message, "--nodeport-addresses")
+
+	e.UpdateNodeStatus(b.Node, h.NodeIP("10.0.0.2"))
+	e.UpdateNode(b.Node, h.NodeIP("10.0.0.2"))
+	e.WaitCondition(web, healthy, false, "Node b at "+b.PrivateIPv4, "primary address is 10.0.0.2", "--nodeport-addresses")
 }

@@ -1,6 +1,7 @@
 package balancer
 
 import (
+	"cmp"
 	"iter"
 	"net/netip"
 	"time"
@@ -104,8 +105,10 @@ func (b Backend) Address() netip.AddrPort { return netip.AddrPortFrom(b.Addr, b.
 
 // Candidate is what a driver knows of one Node: a usable address, or a fault.
 type Candidate struct {
-	Addr  netip.Addr
-	Fault Fault
+	Addr netip.Addr
+	// ReachedAt is where traffic goes, if Addr only stands for the machine.
+	ReachedAt netip.Addr
+	Fault     Fault
 	// Doubt marks a fault that is no positive fact, and so removes no backend. Failed marks one that comes from a failed call.
 	Doubt, Failed bool
 	// Refused comes with an address that the cloud has lately refused, and a Fault that says so. It is added nowhere.
@@ -115,6 +118,17 @@ type Candidate struct {
 	PoweredOff      bool
 	// Reported holds the Node's own addresses, by which its backend is known where there is no Addr.
 	Reported []netip.Addr
+}
+
+// ReachedAt returns, by Node name, where traffic goes for each usable candidate that Locate returned for these Nodes.
+func ReachedAt(nodes []*v1.Node, candidates []Candidate) map[string]netip.Addr {
+	addresses := map[string]netip.Addr{}
+	for i, candidate := range candidates {
+		if candidate.Addr.IsValid() && !candidate.Refused {
+			addresses[nodes[i].Name] = cmp.Or(candidate.ReachedAt, candidate.Addr)
+		}
+	}
+	return addresses
 }
 
 // Fault is why a Node is no backend. Nodes with the same fault share one message.

@@ -273,6 +273,7 @@ func TestDriftAndHealthComeFromTheSharedList(t *testing.T) {
 		require.Len(w, plan.Health, 2)
 		assert.Equal(w, []int{0, 2}, []int{plan.Health[0].Up, plan.Health[0].Down})
 		assert.Regexp(w, "layer4_no_connection.*disable-private-ingress", plan.Health[0].Advice)
+		assert.Equal(w, w.server(w.nodes[0]).PublicIPv4, plan.Health[0].ReachedAt[w.nodes[0].Name].String())
 
 		w.byHand(id, "remove_target", serverTarget(serverID(w.nodes[0])))
 		w.byHand(id, "add_service", tcpPort(22, 22))

@@ -17,6 +17,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers/internal/conditions"
 	"github.com/mooring-ccm/mooring/controllers/internal/drain"
+	"github.com/mooring-ccm/mooring/controllers/internal/kubeproxy"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
@@ -35,8 +36,6 @@ type healthState struct {
 
 // mostUnchecked bounds the looks at a port that has no health check at all.
 const mostUnchecked = 3
-
-func allDown(port cloud.PortHealth) bool { return port.Up == 0 && port.Down > 0 }
 
 // expectHealthChange asks for a reading once health checks have had time to notice a change.
 func (c *controller) expectHealthChange(uid types.UID) {
@@ -92,7 +91,7 @@ func (c *controller) reportHealth(ctx context.Context, s state, ports []cloud.Po
 	uid, states := s.service.UID, s.drain.States
 	var problems []cloud.Problem
 	for _, port := range ports {
-		if allDown(port) {
+		if port.AllDown() {
 			problems = append(problems, c.downProblem(s.service, port))
 		}
 	}
@@ -177,8 +176,10 @@ func (c *controller) downProblem(service *v1.Service, port cloud.PortHealth) clo
 	default:
 		fixes = append(fixes, "if the pods do not answer on the targetPort, correct it")
 	}
-	if port.Advice != "" {
-		fixes = append(fixes, port.Advice)
+	for _, advice := range []string{kubeproxy.Advice(c.nodes.current().candidates, port.ReachedAt), port.Advice} {
+		if advice != "" {
+			fixes = append(fixes, advice)
+		}
 	}
 	return cloud.Problem{Reason: "AllBackendsDown", Cause: cause, Fix: strings.Join(fixes, "; ")}
 }

@@ -94,7 +94,7 @@ func (m collector) collectService(metrics chan<- prometheus.Metric, s state) {
 	for _, port := range s.health.ports {
 		gauge(m.backends, float64(port.Up), port.Port, "up")
 		gauge(m.backends, float64(port.Down), port.Port, "down")
-		if allDown(port) {
+		if port.AllDown() {
 			unhealthy = 1
 		}
 	}

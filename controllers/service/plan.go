@@ -29,7 +29,7 @@ func (o *options) plan(ctx context.Context, env controllers.Environment) ([]cont
 			Object: "Service " + service.Namespace + "/" + service.Name, Result: c.planForCommand(ctx, states[i], len(states)),
 		}
 		for _, port := range plans[i].Health {
-			if allDown(port) {
+			if port.AllDown() {
 				plans[i].Outages = append(plans[i].Outages, c.downProblem(service, port))
 			}
 		}

@@ -17,6 +17,7 @@
 //	write.go      one step, behind fence.go
 //	retire.go     deleting or releasing what is no longer needed
 //	publish.go    the status, the record and the result
+//	health.go     what the load balancer's health checks say
 //	memory.go     what is kept between calls
 //	leftovers.go  load balancers that no Service uses
 package engine
@@ -156,19 +157,4 @@ func (e *Engine[Spec, State, Notes]) newCall(request cloud.Request) (*call[Spec,
 func (c *call[Spec, State, Notes]) parse() {
 	c.job.Intent, c.job.Spec = c.driver.Parse(c.request.Service, c.journal.Record)
 	c.job.Name = c.driver.Name(c.request.Service, c.journal.Record)
-}
-
-// readHealth answers a request that asks for nothing else.
-func (c *call[Spec, State, Notes]) readHealth(ctx context.Context) (cloud.Result, error) {
-	if c.journal.ID == 0 {
-		return cloud.Result{}, nil
-	}
-	c.request.NotOlderThan = time.Time{}
-	c.openMemory()
-	state, health, err := c.extras.Health(ctx, c.job, c.known.state)
-	if err == nil {
-		c.known.state = state
-		c.remember()
-	}
-	return cloud.Result{Health: health}, err
 }

@@ -124,6 +124,7 @@ func (c *call[Spec, State, Notes]) publish(ctx context.Context, err error) (clou
 		c.leftovers.Forget(c.job.Balancer.ID)
 	}
 	c.noteApplied()
+	c.locateDownPorts(ctx, c.result.Health)
 	if status := c.result.Status; status != nil && len(status.Ingress) > 0 {
 		// Only now, so that it is stored together with the status.
 		c.journal.Published = ownership.Published(*status)

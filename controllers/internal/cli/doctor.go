@@ -101,6 +101,7 @@ func (o *options) diagnose(ctx context.Context, i *inspection, account string) (
 	if i.env.Cloud.Examiner != nil {
 		o.progress.Show("Examining the account")
 		examined = i.env.Cloud.Examiner.Examine(ctx, &state)
+		examined.Warnings = append(examined.Warnings, i.checkKubeProxy(ctx, state.Nodes, examined.ReachedAt)...)
 	}
 	diagnosis := report.NewDiagnosis(i.used, examined)
 	diagnosis.Currency = report.CurrencyOf(ctx, i.env.Cloud)

@@ -49,7 +49,7 @@ func (e Examiner) checkBalancers(ctx context.Context, cluster *cloud.ClusterStat
 	if cluster == nil {
 		cluster = &cloud.ClusterState{AllServices: true}
 	}
-	found.Backends = e.Balancers.Verdicts(ctx, cluster.Nodes)
+	found.Backends, found.ReachedAt = e.Balancers.Verdicts(ctx, cluster.Nodes)
 	if !cluster.AllServices {
 		return
 	}

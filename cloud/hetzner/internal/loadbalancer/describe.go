@@ -127,19 +127,19 @@ func describeCertificates(p port, all []certificate) string {
 	return strings.Join(texts, "; ")
 }
 
-// Verdicts says of each Node, for doctor, whether a Service with no annotations can have it as a target.
-func (m *Manager) Verdicts(ctx context.Context, nodes []*v1.Node) map[string]string {
+// Verdicts says of each Node, for doctor, whether a Service with no annotations can have it as a target, and where.
+func (m *Manager) Verdicts(ctx context.Context, nodes []*v1.Node) (map[string]string, map[string]netip.Addr) {
 	s := state{private: isOn(m.driver.Parser.Read(&v1.Service{}).UsePrivateIP)}
 	// Doctor reports a network that is missing.
 	s.network, _ = m.driver.servers.Network.ID(ctx)
-	verdicts := map[string]string{}
-	for i, candidate := range m.driver.Locate(ctx, s, nodes) {
+	verdicts, candidates := map[string]string{}, m.driver.Locate(ctx, s, nodes)
+	for i, candidate := range candidates {
 		verdicts[nodes[i].Name] = "no: " + candidate.Fault.Cause
 		if candidate.Addr.IsValid() {
 			verdicts[nodes[i].Name] = "yes, as " + targetAt(candidate.Addr, s.private).String()
 		}
 	}
-	return verdicts
+	return verdicts, balancer.ReachedAt(nodes, candidates)
 }
 
 // Unused lists, for doctor, the load balancers that a controller has labelled, that no

@@ -97,15 +97,18 @@ func (d *driver) locateServer(ctx context.Context, s state, found *server.Server
 	if !s.private && !found.PublicIPv4.IsValid() {
 		return faulty("its server has no public IPv4 address", "set "+spec.Prefix+"use-private-ip")
 	}
+	reachedAt := found.PublicIPv4
 	if s.private {
-		switch attached, err := d.servers.Catalog.Attached(ctx, found.ID, s.network); {
+		attached, err := d.servers.Catalog.Attached(ctx, found.ID, s.network)
+		switch {
 		case err != nil:
 			return unchecked(err, own)
 		case len(attached) == 0:
 			return faulty("its server is not in the network", "attach it to the network that HCLOUD_NETWORK names")
 		}
+		reachedAt = attached[0]
 	}
-	return balancer.Candidate{Addr: own, Confirmed: true, PoweredOff: found.Off}
+	return balancer.Candidate{Addr: own, ReachedAt: reachedAt, Confirmed: true, PoweredOff: found.Off}
 }
 
 // locateRobot falls back on the public address where a Node has no InternalIP, as Hetzner's controller does.

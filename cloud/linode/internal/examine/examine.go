@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
@@ -76,7 +77,7 @@ func (e Examiner) Examine(ctx context.Context, cluster *cloud.ClusterState) (fou
 
 func (e Examiner) checkBackends(ctx context.Context, cluster *cloud.ClusterState, found *cloud.Examination) {
 	candidates, path := e.Balancers.Candidates(ctx, cluster.Nodes)
-	found.Backends = map[string]string{}
+	found.Backends, found.ReachedAt = map[string]string{}, balancer.ReachedAt(cluster.Nodes, candidates)
 	for i, node := range cluster.Nodes {
 		found.Backends[node.Name] = "no: " + candidates[i].Fault.Cause
 		if addr := candidates[i].Addr; addr.IsValid() {

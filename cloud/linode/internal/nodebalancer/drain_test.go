@@ -2,6 +2,7 @@ package nodebalancer
 
 import (
 	"fmt"
+	"net/netip"
 	"testing"
 	"time"
 
@@ -210,8 +211,13 @@ func TestHealthIsOneReadOfThePorts(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, 1, w.sim.Count(linodetest.Match{}))
 		const blocked = "if a firewall on the Nodes blocks 192.168.255.0/24, let it reach the nodePort"
+		reachedAt := map[string]netip.Addr{}
+		for i, address := range addressesAt(w.nodes, 443) {
+			reachedAt[w.nodes[i].Name] = netip.MustParseAddrPort(address).Addr()
+		}
 		assert.Equal(t, []cloud.PortHealth{
-			{Port: "port 80", Up: 2, Advice: blocked}, {Port: "port 443", Down: 2, Advice: blocked + "; if /up does not answer with 2xx or 3xx, correct check-path"},
+			{Port: "port 80", Up: 2, Advice: blocked},
+			{Port: "port 443", Down: 2, ReachedAt: reachedAt, Advice: blocked + "; if /up does not answer with 2xx or 3xx, correct check-path"},
 		}, ports)
 		assert.Equal(t, ports, s.plan(readIdly).Health)
 		assert.Nil(t, s.plan(fromMemory).Health)
