@@ -54,9 +54,7 @@ func TestDualStackCluster(t *testing.T) {
 	required := e.AddService("required", h.IPFamilies(corev1.IPFamilyPolicyRequireDualStack), func(service *corev1.Service) {
 		service.Spec.SessionAffinity = corev1.ServiceAffinityClientIP
 	})
-	e.WaitWarning(required, "SessionAffinityIgnored", "default-algorithm=source")
 	e.WaitIngress(required)
-	e.UpdateService(required, h.Annotated("default-algorithm", "source"))
 	e.WaitBalancer(required, "keeps each client on a Node", func(nb linodetest.NodeBalancer) bool { return nb.Port(80).Algorithm == "source" })
 	assert.Len(t, e.Service(required).Status.LoadBalancer.Ingress, 2)
 	assert.Empty(t, e.Events(required, "IPv6AddressNotShown"))

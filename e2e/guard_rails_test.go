@@ -172,6 +172,12 @@ func TestPlatformTeamsGuide(t *testing.T) {
 		nb := e.WaitBackends(service, worker.PrivateIPv4)
 		assert.Equal(t, want, []any{nb.ClientConnThrottle, e.Admits(nb, "TCP", "192.0.2.1", 80), e.Admits(nb, "TCP", strangerIP, 80)}, service.Name)
 	}
+	reserved := e.Sim.AddReservedIP("")
+	asking := func(s *corev1.Service) { s.Spec.LoadBalancerIP = reserved }
+	tenant := e.AddService("asking", h.InNamespace("payments"), asking)
+	e.WaitWarning(tenant, "LoadBalancerIPIgnored", "existingResourceNamespaces")
+	assert.NotEqual(t, reserved, e.WaitIngress(tenant).IP)
+	assert.Equal(t, reserved, e.WaitIngress(e.AddService("asking", h.InNamespace("platform"), asking)).IP)
 	plan, _ := e.Exec("plan", "--kubeconfig="+e.Kubeconfig(), "--namespace=shop", "web", "--service-default=throttle=15")
 	assert.Contains(t, plan, "throttle 10 -> 15")
 	assert.Contains(t, plan, "  Note: throttle=15 comes from --service-default.")

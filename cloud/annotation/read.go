@@ -136,6 +136,11 @@ func Get[T any](v *Values, name string) T {
 // Bad reports whether Read refused a key's value. What the key controls is then unknown, and should be left as it is.
 func (v *Values) Bad(name string) bool { return v.bad[name] || v.overrun() }
 
+// Sets reports whether the Service has a value, good or bad, for any of these keys.
+func (v *Values) Sets(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return v.given[name] != nil || v.Bad(name) })
+}
+
 // Names lists, in order, the keys that have a value, good or bad.
 func (v *Values) Names() []string {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(v.given)), maps.Keys(v.bad))

@@ -13,6 +13,8 @@ import (
 // Intent is what the engine must know of what a Service asks for. The rest is in the driver's Spec.
 type Intent struct {
 	Ports []Port
+	// Address is AskedAddress, unless something overrules that. A create takes it from Job.NewAddress.
+	Address string
 
 	// Clients is whom the Service admits. The zero value is nobody, so an open Service needs access.Everyone.
 	Clients access.Clients

@@ -44,6 +44,8 @@ type Record struct {
 
 	// Published is the first address that this controller last put in the Service's status.
 	Published string `json:"shown,omitempty"`
+	// IgnoredAddress is the value of Intent.Address that the Service has been served without.
+	IgnoredAddress string `json:"ignoredAddress,omitempty"`
 	// Selector is the last one that could be read.
 	Selector string `json:"selector,omitempty"`
 	// Unserved lists the ports, as in 53/udp, that are closed because their restriction cannot be enforced.

@@ -29,6 +29,7 @@ type flags struct {
 
 	prefix, balancerType, implementation string
 	tags, serviceDefaults                []string
+	addressNamespaces                    []string
 	ipv6Ingress, ipv6Backends            bool
 	allowAnyTakeOver                     bool
 	resyncPeriod                         time.Duration
@@ -53,6 +54,8 @@ func (f *flags) add(set *pflag.FlagSet) {
 	set.StringVar(&f.prefix, "nodebalancer-prefix", "ccm", "The start of the labels of new NodeBalancers and firewalls, at most 19 characters.")
 	set.BoolVar(&f.allowAnyTakeOver, "allow-any-take-over", false,
 		"Let a Service take a NodeBalancer from another namespace without the tag mooring-allow:NAMESPACE. Only for clusters with one tenant.")
+	set.StringSliceVar(&f.addressNamespaces, "load-balancer-ip-namespaces", nil,
+		"Obey spec.loadBalancerIP only in these namespaces. By default, in all.")
 	set.DurationVar(&f.resyncPeriod, "nodebalancer-resync-period", 15*time.Minute,
 		"How often every NodeBalancer is read to find and repair drift. It stretches where the rate limit demands. 0 turns it off.")
 
@@ -86,6 +89,7 @@ func (f *flags) nodeBalancerConfig(cluster cloud.Cluster, env environment, inVPC
 	}
 	defaults, err := spec.ParseServiceDefaults(f.serviceDefaults)
 	config.Defaults.Service, config.Defaults.NoVPCBackends = defaults, !config.VPC.Enabled
+	config.Defaults.AddressNamespaces = words.Split(strings.ToLower(strings.Join(f.addressNamespaces, ",")))
 	errs := []error{err, f.checkImplementation()}
 	for _, tag := range config.Defaults.Tags {
 		if !spec.ValidTag(tag) {

@@ -31,7 +31,8 @@ keys:
     allowed: true, false
     pattern: (?i)^(true|t|yes|y|on|1|false|f|no|n|off|0)[,\s\v\x85\pZ]*$
   check-path:
-    allowed: text
+    allowed: letters, digits and /-_%?&=.
+    pattern: (?i)^([a-zA-Z0-9/_%?&=.-]+)[,\s\v\x85\pZ]*$
   check-timeout:
     allowed: 1 to 30
     bounds:

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 )
 
 // holdPeriod is how long a freed address is kept from other Services, since DNS records and clients still lead to it.
@@ -52,8 +53,8 @@ func (d directory) holds() (map[netip.Addr]hold, error) {
 	return holds, nil
 }
 
-// chooseAddress prefers the stored one, then the one in the Service's status, then one that a Service of the
-// same name has just freed, and then the first that is free.
+// chooseAddress prefers the stored one, then the one in the Service's status, then its loadBalancerIP,
+// then one that a Service of the same name has just freed, and then the first that is free.
 func chooseAddress(s spec, o state) (netip.Addr, error) {
 	switch {
 	case o.stored.Address.IsValid():
@@ -61,6 +62,9 @@ func chooseAddress(s spec, o state) (netip.Addr, error) {
 	case o.inventoryFault != nil:
 		return netip.Addr{}, o.inventoryFault
 	case len(o.inventory.Pool) == 0 && o.inventory.Proxy.IsValid():
+		if s.address != "" && s.address != o.inventory.Proxy.String() {
+			return netip.Addr{}, addressUnavailable(s, "every Service has the address "+o.inventory.Proxy.String())
+		}
 		return o.inventory.Proxy, nil
 	}
 	taken := map[netip.Addr]bool{}
@@ -79,6 +83,9 @@ func chooseAddress(s spec, o state) (netip.Addr, error) {
 			return published, nil
 		}
 	}
+	if s.address != "" {
+		return askedAddress(s, o, free)
+	}
 	held := slices.SortedFunc(maps.Keys(o.holds), netip.Addr.Compare)
 	if i := slices.IndexFunc(held, free); i >= 0 {
 		return held[i], nil
@@ -91,6 +98,28 @@ func chooseAddress(s spec, o state) (netip.Addr, error) {
 		}
 	}
 	return netip.Addr{}, poolFull(o, slices.DeleteFunc(held, func(address netip.Addr) bool { return !unused(address) }))
+}
+
+// askedAddress holds spec.loadBalancerIP to the same rules as any other address.
+func askedAddress(s spec, o state, free func(netip.Addr) bool) (netip.Addr, error) {
+	asked, _ := netip.ParseAddr(s.address)
+	h, held := o.holds[asked]
+	switch {
+	case free(asked):
+		return asked, nil
+	case !o.inventory.inPool(asked):
+		return netip.Addr{}, addressUnavailable(s, "that is not in the pool "+some(o.inventory.Pool))
+	case held && h.owner != s.owner:
+		return netip.Addr{}, addressUnavailable(s, "that is held for a deleted Service until "+h.until.UTC().Format(time.RFC3339))
+	}
+	return netip.Addr{}, addressUnavailable(s, "another Service has that")
+}
+
+func addressUnavailable(s spec, why string) cloud.Problem {
+	return cloud.Problem{
+		Reason: balancer.AddressUnavailable, Cause: fmt.Sprintf("spec.loadBalancerIP is %q, but %s", s.address, why),
+		Fix: "name an address that is free, or remove the field to get any",
+	}
 }
 
 // poolFull is given the addresses that only their holds keep from being free.

@@ -37,6 +37,28 @@ func TestAFreedAddressIsHeld(t *testing.T) {
 	assert.Equal(t, first.ip(), third.ip())
 }
 
+func TestLoadBalancerIPNamesAFreeAddressOfThePool(t *testing.T) {
+	r := parallelRack(t)
+	one := r.addMachine("one")
+	web, other := r.newService("web", one), r.newService("other", one)
+	web.Service.Spec.LoadBalancerIP = r.network + "17"
+	assert.Empty(t, web.ensure().Warnings)
+	assert.Equal(t, r.network+"17", web.ip())
+
+	refusal := func(address string) string {
+		other.Service.Spec.LoadBalancerIP = address
+		return other.ensure("LoadBalancerIPUnavailable").Problems[0].Cause
+	}
+	assert.Contains(t, refusal(r.network+"18"), "not in the pool")
+	assert.Contains(t, refusal(web.ip()), "another Service has")
+
+	web.Service.Spec.LoadBalancerIP = r.network + "16"
+	assert.Equal(t, "LoadBalancerIPIgnored", web.ensure().Warnings[0].Reason)
+	assert.Equal(t, r.network+"17", web.ip(), "a running Service keeps its address")
+	web.remove()
+	assert.Contains(t, refusal(r.network+"17"), "held for a deleted Service")
+}
+
 func TestServicesThatComeTogetherGetAddressesOfTheirOwn(t *testing.T) {
 	r := parallelRack(t)
 	r.listed.Pool = []netip.Prefix{netip.MustParsePrefix(r.network + "16/30")}

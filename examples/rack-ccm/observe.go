@@ -41,7 +41,7 @@ type state struct {
 
 // Observe has no use for the known state, since reading afresh costs no call to a cloud.
 func (d *driver) Observe(ctx context.Context, job *job, _ state) (state, error) {
-	job.Spec.publisher = job.Request.Publisher
+	job.Spec.publisher, job.Spec.address = job.Request.Publisher, job.NewAddress()
 	return d.readInTurn(ctx, job.Spec)
 }
 

@@ -29,6 +29,8 @@ type spec struct {
 	// published is its status, and publisher finds another Service whose status shows an address.
 	published []v1.LoadBalancerIngress
 	publisher func(address string) *v1.Service
+	// address is the one that it must get if it has none yet, or empty.
+	address string
 	// ports are those that can be served.
 	ports []portSpec
 	// sources is empty if every client is allowed.
@@ -66,6 +68,7 @@ func (*driver) Parse(service *v1.Service, _ balancer.Record) (balancer.Intent, s
 	s.proxyProtocol, s.badAnnotations = annotation.Get[string](values, "proxy-protocol"), len(refused) > 0
 
 	intent := balancer.Intent{Clients: s.sources.Clients(), Problems: append(s.unsupported, refused...), Warnings: ignored}
+	intent.Address = balancer.AskedAddress(service)
 	for _, p := range s.ports {
 		port := balancer.Port{NodePort: uint16(p.nodePort), Checked: true, Frozen: s.badAnnotations}
 		if port.Number = int(p.number); !port.Frozen {
@@ -94,9 +97,6 @@ func (s *spec) readFields(service *v1.Service) {
 	}
 	if ranges.Restrict() {
 		s.sources = ranges
-	}
-	if fields.LoadBalancerIP != "" {
-		s.refuse("remove the field", "spec.loadBalancerIP is not used: a Service gets the first free address of the pool")
 	}
 	allocates := fields.AllocateLoadBalancerNodePorts == nil || *fields.AllocateLoadBalancerNodePorts
 	for _, p := range fields.Ports {

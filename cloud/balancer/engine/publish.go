@@ -36,6 +36,7 @@ func (c *call[Spec, State, Notes]) settle(r *round[State]) {
 		return
 	}
 	c.noteInRecord(r)
+	c.checkAddress()
 	// One that comes from elsewhere has ports already, which lead to this cluster only once it has backends here.
 	serves := r.desired.HasBackends && !c.failures.Unguarded() && slices.ContainsFunc(r.open, func(p balancer.OpenPort) bool { return p.NodePort() != 0 })
 	if c.job.Running && !r.view.StatusUnknown || !c.job.Running && serves {

@@ -36,6 +36,7 @@
       "watch-namespaces" $v.watchNamespaces
       "exclude-namespaces" $v.excludeNamespaces
       "take-over-from" $v.takeOverFrom
+      "load-balancer-ip-namespaces" ($v.admissionPolicy).existingResourceNamespaces
       "disable-drain-on" $drain.disableOn
       "tls-secret-namespaces" $tls.namespaces
       "vpc-names" ($route.vpcNames | default $route.vpcName | default $v.vpcNames | default $v.vpcName)

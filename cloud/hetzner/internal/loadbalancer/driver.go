@@ -148,6 +148,10 @@ func (d *driver) Parse(service *v1.Service, _ balancer.Record) (balancer.Intent,
 		Selector: s.NodeSelector, SelectorUnknown: s.NodeSelector == nil,
 		TakeOverFrom: s.TakeOverFrom, IdentityUnknown: bad("name") || bad("take-over-from"),
 		Preserve: s.Preserve, RemovalUnknown: bad("preserve"),
+		Address: s.Address,
+	}
+	for _, variable := range s.Yielded {
+		intent.Notes = append(intent.Notes, variable+" does not fit, and is skipped")
 	}
 	for _, port := range s.Ports {
 		intent.Ports = append(intent.Ports, balancer.Port{

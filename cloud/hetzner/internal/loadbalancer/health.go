@@ -88,7 +88,7 @@ func advice(j *job, lb *schema.LoadBalancer, open port, findings []string) strin
 		causes = append(causes, fmt.Sprintf("check that %s answers with %s", check.HTTP.Path,
 			strings.Join(check.HTTP.StatusCodes, " or ")))
 	}
-	if len(lb.PrivateNet) > 0 && shows(j.Request.Service, lb.PrivateNet[0].IP) {
+	if len(lb.PrivateNet) > 0 && balancer.Shows(j.Request.Service, lb.PrivateNet[0].IP) {
 		causes = append(causes, "if kube-proxy is in IPVS mode, set "+spec.Prefix+
 			"disable-private-ingress, since each Node takes the load balancer's private address for its own")
 	}

@@ -53,6 +53,7 @@ func (d *driver) Observe(ctx context.Context, j *job, known state) (state, error
 	if s.size, s.sizeProblem, err = d.offer.sizeFor(ctx, s.lb, j.Spec.Type); err != nil {
 		return known, err
 	}
+	s.size = sizeThatFits(j, s)
 	if s.lb == nil && !j.Intent.Invalid {
 		if s.placement, err = d.place(ctx, j); err != nil {
 			return known, err

@@ -83,6 +83,18 @@ func (o *offer) sizeFor(
 	return size, unknownValue("type", cmp.Or(asked, defaultType), names), nil
 }
 
+// sizeThatFits lets a default type that is too small for the Service yield to the one that its load balancer has.
+func sizeThatFits(j *job, s state) schema.LoadBalancerType {
+	if !j.Spec.TypeIsDefault || s.lb == nil || len(checkSize(j, s)) == 0 {
+		return s.size
+	}
+	byDefault := s.size
+	if s.size = s.lb.LoadBalancerType; len(checkSize(j, s)) == 0 {
+		return s.size
+	}
+	return byDefault
+}
+
 // placement is what is fixed when a load balancer is created, or the obstacle to that.
 type placement struct {
 	// location is empty if Hetzner is to choose one in the zone.
@@ -92,12 +104,16 @@ type placement struct {
 }
 
 func (d *driver) place(ctx context.Context, j *job) (placement, error) {
-	at := placement{location: j.Spec.Location, zone: j.Spec.NetworkZone}
+	if problem := checkAddress(j.NewAddress()); problem != nil {
+		return placement{obstacle: problem}, nil
+	}
+	at := placement{location: j.Spec.Place.Location, zone: j.Spec.Place.Zone}
 	network, err := d.servers.Network.ID(ctx)
 	if err == nil {
 		err = cmp.Or(
 			d.choosePrimaryIP(ctx, j, &at, "ipv4", j.Spec.PrimaryIPv4, &at.primaryIPs.IPv4),
 			d.choosePrimaryIP(ctx, j, &at, "ipv6", j.Spec.PrimaryIPv6, &at.primaryIPs.IPv6),
+			d.offer.placeByDefault(ctx, &at, j.Spec.DefaultPlace),
 			d.offer.checkLocation(ctx, &at),
 			d.checkPrivateAddress(ctx, j.Spec.Spec, network))
 	}
@@ -105,6 +121,24 @@ func (d *driver) place(ctx context.Context, j *job) (placement, error) {
 		return placement{obstacle: new(cloud.AsProblem(err, ""))}, nil
 	}
 	return at, err
+}
+
+// placeByDefault fills in what the Service has left open. The default location counts only inside the Service's zone.
+func (o *offer) placeByDefault(ctx context.Context, at *placement, byDefault spec.Place) error {
+	switch {
+	case at.location != "":
+		return nil
+	case at.zone == "":
+		at.location, at.zone = byDefault.Location, byDefault.Zone
+		return nil
+	}
+	locations, err := o.locations.Get(ctx, offerAge)
+	for _, location := range locations {
+		if location.Name == byDefault.Location && location.NetworkZone == at.zone {
+			at.location = location.Name
+		}
+	}
+	return err
 }
 
 // checkLocation also fills in the location's zone.
@@ -135,6 +169,10 @@ func (o *offer) checkLocation(ctx context.Context, at *placement) error {
 
 // choosePrimaryIP finds the one that a Service names, whose location is then the load balancer's.
 func (d *driver) choosePrimaryIP(ctx context.Context, j *job, at *placement, family, asked string, id *int64) error {
+	reason, source, orElse := "PrimaryIPUnavailable", spec.Prefix+"primary-"+family, ""
+	if field := j.NewAddress(); field != "" && spec.FamilyOf(field) == family {
+		asked, reason, source, orElse = field, balancer.AddressUnavailable, "spec.loadBalancerIP", "; or "+addressFix
+	}
 	if asked == "" {
 		return nil
 	}
@@ -147,11 +185,11 @@ func (d *driver) choosePrimaryIP(ctx context.Context, j *job, at *placement, fam
 		return err
 	}
 	refuse := func(why, fix string) error {
-		return balancer.Refuse("PrimaryIPUnavailable", fix, "%sprimary-%s names %q, %s", spec.Prefix, family, asked, why)
+		return balancer.Refuse(reason, fix+orElse, "%s names %q, %s", source, asked, why)
 	}
 	i := slices.IndexFunc(all, func(ip schema.PrimaryIP) bool { return ip.Type == family && isNamed(ip, asked) })
 	if i < 0 {
-		return refuse("which is no Primary IP of that family in the project", "create it, or correct the annotation")
+		return refuse("which is no Primary IP of that family in the project", "create it, or correct the value")
 	}
 	switch ip := all[i]; {
 	case ip.AssigneeID != nil:

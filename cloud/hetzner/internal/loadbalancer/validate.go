@@ -3,13 +3,16 @@ package loadbalancer
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/access"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/spec"
+	"github.com/mooring-ccm/mooring/internal/address"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
@@ -17,6 +20,9 @@ import (
 func Validate(parser spec.Parser, service *v1.Service) []cloud.Finding {
 	s := parser.Read(service)
 	findings := slices.Concat(s.Values.Findings(), checkService(service, s))
+	if problem := checkAddress(s.Address); problem != nil {
+		findings = append(findings, cloud.Finding{Problem: *problem})
+	}
 	public, _ := access.ReadPublicPorts(service)
 	var unserved []access.Port
 	for _, port := range s.Ports {
@@ -59,11 +65,20 @@ func checkService(service *v1.Service, s spec.Spec) []cloud.Finding {
 		add(false, "NodePortMissing", "A port has no nodePort, which is the only way from a load balancer to its pods",
 			"remove allocateLoadBalancerNodePorts: false")
 	}
-	if ip := service.Spec.LoadBalancerIP; ip != "" && !shows(service, ip) && ip != s.PrimaryIPv4 && ip != s.PrimaryIPv6 {
-		add(true, "LoadBalancerIPIgnored", "spec.loadBalancerIP has no effect",
-			"to choose the address of a new load balancer, name a Primary IP in "+spec.Prefix+"primary-ipv4")
+	return append(findings, cloud.Findings(nil, s.Warnings)...)
+}
+
+const addressFix = "remove spec.loadBalancerIP to get a new address"
+
+// checkAddress says why no load balancer can be created with a spec.loadBalancerIP, or returns nil.
+func checkAddress(asked string) *cloud.Problem {
+	if parsed, _ := netip.ParseAddr(asked); asked == "" || address.IsPublic(parsed) {
+		return nil
 	}
-	return findings
+	return &cloud.Problem{
+		Reason: balancer.AddressUnavailable, Fix: "give the address of a Primary IP, or " + addressFix,
+		Cause: fmt.Sprintf("spec.loadBalancerIP is %q, which is not a public address, so no load balancer is created", asked),
+	}
 }
 
 func portsThatAreNotTCP(service *v1.Service) (names []string) {
@@ -73,12 +88,6 @@ func portsThatAreNotTCP(service *v1.Service) (names []string) {
 		}
 	}
 	return names
-}
-
-func shows(service *v1.Service, ip string) bool {
-	return slices.ContainsFunc(service.Status.LoadBalancer.Ingress, func(ingress v1.LoadBalancerIngress) bool {
-		return ingress.IP == ip
-	})
 }
 
 func isOn(setting *bool) bool { return setting != nil && *setting }

@@ -126,8 +126,8 @@ func checkFixed(j *job, lb *schema.LoadBalancer) (warnings []cloud.Problem) {
 			})
 		}
 	}
-	differs("location", j.Spec.Location, lb.Location.Name)
-	differs("network-zone", j.Spec.NetworkZone, lb.Location.NetworkZone)
+	differs("location", j.Spec.Place.Location, lb.Location.Name)
+	differs("network-zone", j.Spec.Place.Zone, lb.Location.NetworkZone)
 	// Comparing a Primary IP's name would take a call.
 	if _, err := netip.ParseAddr(j.Spec.PrimaryIPv4); err == nil {
 		differs("primary-ipv4", j.Spec.PrimaryIPv4, lb.PublicNet.IPv4.IP)

@@ -2,6 +2,9 @@ package spec
 
 import (
 	"errors"
+	"maps"
+	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/mooring-ccm/mooring/cloud/annotation"
@@ -65,4 +68,27 @@ func NewParser(getenv func(string) string) (Parser, error) {
 		errs = append(errs, errors.New(variableOf("location")+" contradicts "+variableOf("network-zone")+": drop one"))
 	}
 	return parser, errors.Join(errs...)
+}
+
+// mayYield names each default but those that keep traffic off the Internet.
+func (p Parser) mayYield() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.defaults)), func(name string) bool {
+		return name == "disable-public-network" || name == "use-private-ip"
+	})
+}
+
+// conflicts describes what would defeat a value of the Service's own, were it read without some defaults.
+func (r reader) conflicts(without []string) (found []string) {
+	r.skipped = without
+	ip, subnet := value[netip.Addr](r, "private-ipv4"), value[netip.Prefix](r, "private-subnet-ip-range")
+	if ip.IsValid() && subnet.IsValid() && !subnet.Contains(ip) {
+		found = append(found, "the private address is outside the subnet")
+	}
+	if annotation.Get[bool](r.Values, "disable-public-network") && value[bool](r, "disable-private-ingress") {
+		found = append(found, "the status would hide the only address")
+	}
+	if r.Sets("primary-ipv6") && value[bool](r, "ipv6-disabled") {
+		found = append(found, "the status would hide the Primary IP")
+	}
+	return found
 }

@@ -6,12 +6,14 @@ package spec
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/annotation"
 )
 
@@ -24,10 +26,14 @@ type Spec struct {
 	TakeOverFrom types.UID
 	Preserve     bool
 
-	Location, NetworkZone    string
+	// Place is the Service's own. DefaultPlace counts only as far as that, and any Primary IP, leave a choice.
+	Place, DefaultPlace      Place
 	PrimaryIPv4, PrimaryIPv6 string
-	Type, Algorithm          string
-	IPv4RDNS, IPv6RDNS       string
+	// Address is spec.loadBalancerIP, unless something overrules it. It may be any text.
+	Address            string
+	Type, Algorithm    string
+	TypeIsDefault      bool
+	IPv4RDNS, IPv6RDNS string
 
 	PublicDisabled *bool
 	PrivateIPv4    netip.Addr
@@ -43,7 +49,14 @@ type Spec struct {
 	// Ports holds the Service's TCP ports.
 	Ports   []Port
 	Managed ManagedCertificate
+
+	// Warnings concern the Service's own fields. Yielded names the variables whose defaults do not fit it.
+	Warnings []cloud.Problem
+	Yielded  []string
 }
+
+// Place is a location, or else a network zone.
+type Place struct{ Location, Zone string }
 
 // ManagedCertificate is a certificate that Hetzner issues.
 type ManagedCertificate struct {
@@ -57,6 +70,16 @@ type reader struct {
 	Parser
 	*annotation.Values
 	service *v1.Service
+	// skipped are the keys whose defaults have given way.
+	skipped []string
+}
+
+// subject names a key in a message, with the variable that its value comes from.
+func (r reader) subject(name string) string {
+	if r.Sets(name) {
+		return name
+	}
+	return name + ", which " + variableOf(name) + " sets,"
 }
 
 // optional returns nil for a key that is set nowhere. A bad value does not fall back on the default.
@@ -64,7 +87,7 @@ func optional[T any](r reader, name string) *T {
 	if value, set := annotation.Lookup[T](r.Values, name); set {
 		return &value
 	}
-	if value, set := r.defaults[name].(T); set && !r.Bad(name) {
+	if value, set := r.defaults[name].(T); set && !r.Bad(name) && !slices.Contains(r.skipped, name) {
 		return &value
 	}
 	return nil
@@ -79,9 +102,10 @@ func orZero[T any](pointer *T) (value T) {
 	return value
 }
 
-// Read reads a Service.
+// Read reads a Service, without the defaults that do not fit it.
 func (p Parser) Read(service *v1.Service) Spec {
 	r := reader{Parser: p, Values: p.table.Read(service.Annotations), service: service}
+	r.skipped = annotation.Yielding(p.mayYield(), r.conflicts)
 	s := Spec{
 		Values: r.Values,
 		Name:   value[string](r, "name"), Preserve: value[bool](r, "preserve"),
@@ -92,8 +116,13 @@ func (p Parser) Read(service *v1.Service) Spec {
 		Hostname: value[string](r, "hostname"),
 		HideIPv6: value[bool](r, "ipv6-disabled"), HidePrivate: value[bool](r, "disable-private-ingress"),
 	}
+	s.TypeIsDefault = s.Type != "" && !r.Sets("type")
+	for _, name := range r.skipped {
+		s.Yielded = append(s.Yielded, variableOf(name))
+	}
 	r.readPlacement(&s)
 	r.readNetwork(&s)
+	r.readAddress(&s)
 	if s.NodeSelector = value[labels.Selector](r, "node-selector"); s.NodeSelector == nil && !r.Bad("node-selector") {
 		s.NodeSelector = labels.Everything()
 	}
@@ -103,20 +132,23 @@ func (p Parser) Read(service *v1.Service) Spec {
 		Staging: value[bool](r, "http-managed-certificate-acme-staging"),
 	}
 	r.readPorts(&s)
+	r.checkAffinity(&s)
 	return s
 }
 
 func (r reader) readPlacement(s *Spec) {
-	// An empty value cancels the cluster's default.
-	place := func(key string) string {
-		if text, present := r.service.Annotations[Prefix+key]; present && strings.TrimSpace(text) == "" {
-			return ""
-		}
-		return value[string](r, key)
+	s.Place.Location, s.DefaultPlace.Location = r.place("location")
+	if s.Place.Location == "" {
+		s.Place.Zone, s.DefaultPlace.Zone = r.place("network-zone")
 	}
-	if s.Location = place("location"); s.Location == "" {
-		s.NetworkZone = place("network-zone")
+}
+
+// place returns the Service's own value or else the cluster's default, which an empty value cancels.
+func (r reader) place(key string) (own, byDefault string) {
+	if _, present := r.service.Annotations[Prefix+key]; present || r.Sets(key) {
+		return annotation.Get[string](r.Values, key), ""
 	}
+	return "", value[string](r, key)
 }
 
 func (r reader) readNetwork(s *Spec) {
@@ -133,13 +165,14 @@ func (r reader) readNetwork(s *Spec) {
 		return
 	}
 	if orZero(s.PublicDisabled) && s.UsePrivateIP != nil && !*s.UsePrivateIP {
-		r.Refuse("disable-public-network", "disable-public-network needs use-private-ip, or no Node could be reached")
+		r.Refuse("disable-public-network", "%s needs use-private-ip, or no Node could be reached",
+			r.subject("disable-public-network"))
 	}
 	if r.InNetwork {
 		return
 	}
 	if orZero(s.UsePrivateIP) {
-		r.Refuse("use-private-ip", "use-private-ip needs the controller's HCLOUD_NETWORK")
+		r.Refuse("use-private-ip", "%s needs the controller's HCLOUD_NETWORK", r.subject("use-private-ip"))
 		s.UsePrivateIP = nil
 	}
 	if s.PrivateIPv4.IsValid() {

@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -82,13 +84,73 @@ func TestBadValueSpoilsOnlyWhatItConcerns(t *testing.T) {
 }
 
 func TestPlacement(t *testing.T) {
-	for annotations, want := range map[string][2]string{
-		"": {"fsn1", ""}, "location=HEL1": {"hel1", ""},
-		"network-zone=us-east": {"fsn1", ""}, "location=; network-zone=us-east": {"", "us-east"},
+	byDefault := Place{Location: "fsn1"}
+	for annotations, want := range map[string][2]Place{
+		"": {{}, byDefault}, "location=HEL1; network-zone=us-east": {{Location: "hel1"}, {}},
+		"network-zone=us-east": {{Zone: "us-east"}, byDefault}, "location=; network-zone=us-east": {{Zone: "us-east"}, {}},
 	} {
 		s := read(t, "LOCATION=fsn1", service(annotations))
-		assert.Equal(t, want, [2]string{s.Location, s.NetworkZone}, annotations)
+		assert.Equal(t, want, [2]Place{s.Place, s.DefaultPlace}, annotations)
 	}
+}
+
+func readInNetwork(t *testing.T, variables, annotations string) Spec {
+	parser, err := NewParser(func(name string) string { return pairs(variablePrefix, variables)[name] })
+	require.NoError(t, err)
+	parser.Installed, parser.InNetwork = true, true
+	return parser.Read(service(annotations))
+}
+
+func TestADefaultYieldsUnlessItRestricts(t *testing.T) {
+	for variable, annotations := range map[string]string{
+		"PRIVATE_SUBNET_IP_RANGE=10.0.1.0/24": "private-ipv4=10.0.0.9",
+		"DISABLE_PRIVATE_INGRESS=true":        "disable-public-network=true; use-private-ip=true",
+		"DISABLE_IPV6=true":                   "primary-ipv6=front",
+	} {
+		got, want := readInNetwork(t, "TYPE=lb21; "+variable, annotations), readInNetwork(t, "TYPE=lb21", annotations)
+		assert.Len(t, got.Yielded, 1, variable)
+		assert.Empty(t, got.Values.Findings(), variable)
+		got.Yielded, got.Values, want.Values = nil, nil, nil
+		assert.Equal(t, want, got, variable)
+	}
+	s := readInNetwork(t, "DISABLE_PUBLIC_NETWORK=true; USE_PRIVATE_IP=true", "use-private-ip=false")
+	assert.True(t, *s.PublicDisabled)
+	assert.Contains(t, s.Values.Findings()[0].Cause, "which HCLOUD_LOAD_BALANCERS_DISABLE_PUBLIC_NETWORK sets")
+}
+
+func TestAValidServiceStaysValidUnderAnyDefaults(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	values := strings.Fields("true false 3 5 60 http https tcp lb21 10.0.0.9 10.0.0.0/24 10.0.1.0/24 least_connections")
+	keys := slices.Concat(balancerKeys(), portKeys())
+	// some gives values to about half of the keys. Spell leaves a key out by returning "".
+	some := func(spell func(key string) string) (text string) {
+		for _, key := range keys {
+			for range 4 {
+				value := values[random.IntN(len(values))]
+				if _, ok := key.Kind.Parse(value); ok && spell(key.Name) != "" && random.IntN(2) == 0 {
+					text += spell(key.Name) + "=" + value + "; "
+				}
+			}
+		}
+		return text
+	}
+	yielded := 0
+	for range 2000 {
+		annotations := some(func(key string) string { return key })
+		variables := some(func(key string) string {
+			if key == "disable-public-network" || key == "network-zone" {
+				return "" // The first restricts, and the second is refused beside a location.
+			}
+			return strings.TrimPrefix(variableOf(key), variablePrefix)
+		})
+		if alone, _ := readInNetwork(t, "", annotations).Values.Problems(); len(alone) == 0 {
+			s := readInNetwork(t, variables, annotations)
+			problems, _ := s.Values.Problems()
+			require.Empty(t, problems, "%s under %s", annotations, variables)
+			yielded += len(s.Yielded)
+		}
+	}
+	assert.Greater(t, yielded, 20, "the conflicts that were met")
 }
 
 func TestNodeCheckGivesWayToAChosenCheck(t *testing.T) {

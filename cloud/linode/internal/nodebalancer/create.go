@@ -1,6 +1,7 @@
 package nodebalancer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/backend"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/notes"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 )
 
 // mostCertificateBytes bounds a create, which has a copy of its certificate for each port. The other ports are added one by one.
@@ -60,6 +62,9 @@ func (d *driver) create(ctx context.Context, j *job, s state, marks balancer.Mar
 	nb, err := d.client.CreateNodeBalancer(ctx, options)
 	if err != nil {
 		s.firewallInDoubt = s.firewallInDoubt || cloudapi.Blames(err, "firewall_id")
+		if j.NewAddress() != "" && cloudapi.Blames(err, "ipv4") {
+			return s, addressRefused(err, j.NewAddress())
+		}
 		return s, d.learnFromRefusal(err, s.path, ports)
 	}
 	s = state{Summary: nb, path: s.path, firewall: guarded, firewallAt: time.Now()}
@@ -76,14 +81,21 @@ func (d *driver) create(ctx context.Context, j *job, s state, marks balancer.Mar
 	return s, nil
 }
 
+// addressRefused names the field that the API's refusal is about.
+func addressRefused(err error, asked string) error {
+	problem := cloudapi.Explain(err, "No NodeBalancer can be created at %s, which spec.loadBalancerIP names", asked)
+	problem.Reason, problem.Fix = balancer.AddressUnavailable, spec.AddressFix
+	return balancer.Failure{Kind: balancer.Rejected, Problem: problem}
+}
+
 // createOptions also returns where in a VPC a success shows the NodeBalancer to be, or nil if it shows nothing.
 func createOptions(j *job, tags []string, ports []portChange) (options api.NewNodeBalancer, attached *notes.VPCAttachments) {
 	w := &j.Spec
 	options.NodeBalancerCreateOptions = linodego.NodeBalancerCreateOptions{
 		Label: &j.Name, Region: w.placement.Path.Region, Type: w.placement.Type, Tags: tags, ClientConnThrottle: &w.Throttle,
 	}
-	if w.ReservedIPv4 != "" {
-		options.IPv4 = &w.ReservedIPv4
+	if reserved := cmp.Or(w.ReservedIPv4, j.NewAddress()); reserved != "" {
+		options.IPv4 = &reserved
 	}
 	if side := w.placement.Backend; side.SubnetID != 0 {
 		// The API takes backends in a subnet only if the NodeBalancer is in it.

@@ -79,7 +79,7 @@ type wish struct {
 func (d *driver) Parse(service *v1.Service, record balancer.Record) (balancer.Intent, wish) {
 	s := spec.Read(service, d.config.Defaults, record.Adopted)
 	intent := balancer.Intent{
-		Ports:   make([]balancer.Port, len(s.Ports)),
+		Ports: make([]balancer.Port, len(s.Ports)), Address: s.Address,
 		Clients: s.Ranges, Public: s.Public, ClientsUnknown: s.Unreadable(spec.Access),
 		Selector: s.Selector, SelectorUnknown: s.Unreadable(spec.Selection),
 		Named: balancer.ID(s.NodeBalancerID), TakeOverFrom: s.TakeOverFrom, IdentityUnknown: s.Unreadable(spec.Identity),
@@ -97,6 +97,9 @@ func (d *driver) Parse(service *v1.Service, record balancer.Record) (balancer.In
 	}
 	for _, setting := range s.Defaulted {
 		intent.Notes = append(intent.Notes, setting+" comes from --service-default")
+	}
+	for _, name := range s.Yielded {
+		intent.Notes = append(intent.Notes, "--service-default "+name+" does not fit, and is skipped")
 	}
 	return intent, wish{Spec: s}
 }

@@ -136,6 +136,8 @@ func (d *driver) place(ctx context.Context, j *job, s state) (_ state, err error
 	switch {
 	case s.ID == 0 && private && j.Notes.FrontendIgnored:
 		w.obstacle = new(frontendIgnored(j))
+	case s.ID == 0 && spec.CheckAddress(j.NewAddress()) != nil:
+		w.obstacle = spec.CheckAddress(j.NewAddress())
 	case s.ID == 0:
 		w.placement, err = d.placer.New(ctx, w.Spec, j.Request.Nodes)
 	case !private || attached.Frontend.Subnet != 0 || j.Running:

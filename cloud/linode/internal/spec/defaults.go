@@ -3,6 +3,8 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -69,7 +71,7 @@ func (d ServiceDefaults) check(annotations map[string]string) []cloud.Finding {
 	for _, fault := range annotation.Get[accessList](alone, "firewall-acl").faults {
 		alone.Refuse("firewall-acl", "%s", fault)
 	}
-	if anySet(alone, "firewall-id") && anySet(alone, "firewall-acl") {
+	if alone.Sets("firewall-id") && alone.Sets("firewall-acl") {
 		alone.Refuse("firewall-acl", "firewall-acl has no effect beside firewall-id")
 	}
 	if findings := alone.Findings(); len(findings) > 0 {
@@ -78,6 +80,26 @@ func (d ServiceDefaults) check(annotations map[string]string) []cloud.Finding {
 	r := newReader(nil, d)
 	r.read(service, Defaults{}, false)
 	return r.own.Findings()
+}
+
+// mayYield names each default, and each field of a default port-<N>, that is no restriction.
+func (d ServiceDefaults) mayYield() (names []string) {
+	if d.values == nil {
+		return nil
+	}
+	for _, key := range d.values.Names() {
+		fields, isPort := annotation.Lookup[portFields](d.values, key)
+		if !isPort && !declared.byKey[key].critical {
+			names = append(names, key)
+		}
+		for _, field := range slices.Sorted(maps.Keys(fields.values)) {
+			// Without its TLS, a port would take plain text.
+			if field != "tls-secret-name" && (field != "protocol" || fields.values[field] != "https") {
+				names = append(names, source{key: key, field: field}.String())
+			}
+		}
+	}
+	return names
 }
 
 func (d ServiceDefaults) describe(key string) string {

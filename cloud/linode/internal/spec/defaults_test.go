@@ -1,7 +1,10 @@
 package spec
 
 import (
+	"fmt"
 	"maps"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -78,9 +81,108 @@ func TestNoServiceEscapesADefaultPause(t *testing.T) {
 	assert.True(t, got.Paused && !got.pausedByDefault)
 }
 
-func TestARefusalNamesTheDefaultsInvolved(t *testing.T) {
-	got := Read(serviceWith(keys{"check-interval": "5"}), withDefaults(t, "check-interval=30", "check-timeout=10"), false)
-	assert.Contains(t, got.Problems[0].Cause, "From --service-default: check-timeout=10")
+func TestADefaultThatDoesNotFitYields(t *testing.T) {
+	local := func(s *v1.ServiceSpec) { s.ExternalTrafficPolicy = v1.ServiceExternalTrafficPolicyLocal }
+	for name, tc := range map[string]struct {
+		// The Service reads as if only the defaults that stay were given.
+		stay, yield []string
+		own         keys
+		edit        func(*v1.ServiceSpec)
+	}{
+		"a timeout":   {stay: []string{"check-interval=15", "throttle=5"}, yield: []string{"check-timeout=10"}, own: keys{"check-interval": "5"}},
+		"an interval": {stay: []string{"check-timeout=1"}, yield: []string{"check-interval=3"}, own: keys{"check-timeout": "4"}},
+		"a protocol": {
+			stay:  []string{"check-type=http_body", "check-body=ok", "check-interval=2", "check-timeout=1"},
+			yield: []string{"default-protocol=http"}, own: keys{"default-proxy-protocol": "v2"},
+		},
+		"a port's field":            {yield: []string{`port-80={"protocol": "http"}`}, own: keys{"port-80": `{"proxy-protocol": "v1"}`}},
+		"no check of Local traffic": {yield: []string{"check-type=none"}, edit: local},
+		"a check for UDP":           {yield: []string{"check-type=http"}, edit: func(s *v1.ServiceSpec) { s.Ports = serviceWith(nil, -53).Spec.Ports }},
+		"IPv6 and its type":         {yield: []string{"enable-ipv6-backends=true", "nodebalancer-type=premium"}},
+		"a type with no frontend":   {yield: []string{"nodebalancer-type=common"}, own: keys{"frontend-subnet-id": "7"}},
+	} {
+		service := serviceWith(tc.own)
+		if tc.edit != nil {
+			tc.edit(&service.Spec)
+		}
+		all, fewer := withDefaults(t, slices.Concat(tc.stay, tc.yield)...), withDefaults(t, tc.stay...)
+		all.NoVPCBackends, fewer.NoVPCBackends = true, true
+		got := Read(service, all, false)
+		assert.Empty(t, slices.Concat(got.Problems, got.Warnings), name)
+		assert.Empty(t, Findings(service, all), name)
+		got.Yielded = nil
+		assert.Equal(t, Read(service, fewer, false), got, name)
+	}
+}
+
+func TestARestrictionNeverYields(t *testing.T) {
+	for restriction, own := range map[string]keys{
+		"frontend-subnet-id=7": {"reserved-ipv4": "192.0.2.1"},
+		`port-443={"protocol": "https", "tls-secret-name": "tls"}`: {"port-443": `{"proxy-protocol": "v2"}`},
+	} {
+		got := Read(serviceWith(own), withDefaults(t, restriction), false)
+		if assert.True(t, got.Invalid, restriction) {
+			assert.Contains(t, got.Problems[0].Cause, "From --service-default: "+restriction)
+		}
+	}
+}
+
+func TestATypoMakesNoDefaultYield(t *testing.T) {
+	defaults := withDefaults(t, "check-interval=15", "check-timeout=10", "check-type=http", "default-protocol=http")
+	for _, typo := range []string{`{"check-interval": "2o"}`, `{"check-path": "/a b"}`, `{"stickiness": "tabel"}`} {
+		got := Read(serviceWith(keys{"port-443": typo}), defaults, false)
+		assert.True(t, got.Ports[1].Frozen, typo)
+		assert.Equal(t, Read(serviceWith(nil), defaults, false).Ports[0], got.Ports[0], typo)
+	}
+}
+
+func TestAValidServiceStaysValidUnderAnyDefaults(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	values := strings.Fields(`tcp http udp none v2 source ring_hash leastconn table source_ip connection http_body /up
+		1 2 4 10 30 true false common premium proxy 10.0.0.0/30`)
+	good := map[string][]string{}
+	for key, e := range declared.byKey {
+		for _, value := range values {
+			if _, ok := e.kind.Parse(value); ok && key != "firewall-acl" {
+				good[key] = append(good[key], value)
+			}
+		}
+	}
+	some := func(count int, mayRestrict bool) keys {
+		drawn := keys{}
+		for len(drawn) < count {
+			e := declared.byKey[declared.Keys[random.IntN(len(declared.Keys))].Name]
+			// Most conflicts are between the settings of a port, so the other keys are drawn less often.
+			if len(good[e.key]) == 0 || e.critical && !mayRestrict || e.field == "" && random.IntN(4) > 0 {
+				continue
+			}
+			value := good[e.key][random.IntN(len(good[e.key]))]
+			if e.field != "" && random.IntN(3) == 0 {
+				drawn["port-80"] = fmt.Sprintf("{%q: %q}", e.field, value)
+			} else {
+				drawn[e.key] = value
+			}
+		}
+		return drawn
+	}
+	yielded := 0
+	for range 4000 {
+		var settings []string
+		for key, value := range some(8, false) {
+			settings = append(settings, key+"="+value)
+		}
+		parsed, err := ParseServiceDefaults(settings)
+		service := serviceWith(some(4, true), [][]int32{{80, 443}, {80, -80}, {-53}}[random.IntN(3)]...)
+		if err != nil || Read(service, Defaults{}, false).Invalid {
+			continue
+		}
+		got := Read(service, Defaults{Service: parsed}, false)
+		require.False(t, got.Invalid, "%v under %v: %v", service.Annotations, settings, got.Problems)
+		if slices.ContainsFunc(got.Yielded, func(name string) bool { return name != "enable-ipv6-backends" }) {
+			yielded++
+		}
+	}
+	assert.Greater(t, yielded, 20, "the conflicts that were met")
 }
 
 func TestBadDefaultsAreRefused(t *testing.T) {

@@ -20,6 +20,7 @@ func (r *reader) readBackendFamily(spec *Spec, service *v1.Service, defaults Def
 	spec.IPv6Backends = valueOr(r, key, defaults.IPv6Backends || spec.IPv6Only)
 	switch {
 	case spec.IPv6Backends && !slices.Contains(families, v1.IPv6Protocol) && !mayGain:
+		r.misfit("IPv6 backends need the IPv6 family")
 		spec.warn("ServiceNotDualStack", "set spec.ipFamilyPolicy to RequireDualStack in a dual-stack cluster, or turn IPv6 backends off",
 			"The backends are IPv6, but the Service is not dual-stack, so its nodePorts do not answer on IPv6")
 	case spec.IPv6Only && !spec.IPv6Backends:

@@ -2,14 +2,16 @@ package spec
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/linode/linodego/v2"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/cloud/balancer"
+	"github.com/mooring-ccm/mooring/internal/address"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
@@ -29,31 +31,61 @@ func checkFields(spec *Spec, service *v1.Service) {
 			})
 		}
 	}
-	if ip := service.Spec.LoadBalancerIP; ip != "" && ip != spec.ReservedIPv4 {
-		spec.warn("LoadBalancerIPIgnored", "use the annotation "+Prefix+"reserved-ipv4", "spec.loadBalancerIP has no effect")
-	}
 	if service.Spec.SessionAffinity == v1.ServiceAffinityClientIP {
 		checkAffinity(spec, service.Spec.SessionAffinityConfig)
 	}
 }
 
-// checkAffinity only warns: to obey the field would move the clients of a running Service.
+// readAddress takes spec.loadBalancerIP, unless an annotation or a restriction overrules it.
+func (r *reader) readAddress(spec *Spec, service *v1.Service, defaults Defaults) {
+	asked := balancer.AskedAddress(service)
+	ignore := func(fix, why string) {
+		if !balancer.Shows(service, asked) {
+			spec.Warnings = append(spec.Warnings, balancer.AddressIgnored(fix, "%s", why))
+		}
+	}
+	switch allowed := defaults.AddressNamespaces; {
+	case asked == "" || asked == spec.ReservedIPv4:
+	case r.sets("reserved-ipv4"):
+		ignore("remove one of the two", "the annotation reserved-ipv4 wins")
+	case spec.OwnFrontend:
+		ignore("remove the field; "+Prefix+"frontend-ipv4-range chooses a private address", "the Service has a private frontend")
+	case spec.Frontend != Place{}:
+		ignore("remove the field, or ask an administrator", "--service-default gives every Service a private frontend")
+	case len(allowed) > 0 && !slices.Contains(allowed, service.Namespace):
+		ignore("remove the field, or ask an administrator to add the namespace to --load-balancer-ip-namespaces "+
+			"(the chart's admissionPolicy.existingResourceNamespaces)", "Services in this namespace may not name a reserved address")
+	default:
+		spec.Address = asked
+	}
+}
+
+// AddressFix is the way out for a Spec.Address that a new NodeBalancer cannot have.
+const AddressFix = "set spec.loadBalancerIP to an unassigned reserved IPv4 address of the cluster's region, " +
+	"or remove it to get a new address"
+
+// CheckAddress says why no NodeBalancer can be created with a Spec.Address, or returns nil.
+func CheckAddress(asked string) *cloud.Problem {
+	if parsed, _ := netip.ParseAddr(asked); asked == "" || parsed.Is4() && address.IsPublic(parsed) {
+		return nil
+	}
+	return &cloud.Problem{
+		Reason: balancer.AddressUnavailable, Fix: AddressFix,
+		Cause: fmt.Sprintf("spec.loadBalancerIP is %q, which is not a public IPv4 address, so no NodeBalancer is created", asked),
+	}
+}
+
+// checkAffinity names the ports on which an annotation overrules spec.sessionAffinity.
 func checkAffinity(spec *Spec, config *v1.SessionAffinityConfig) {
 	var loose []string
-	fixes := map[bool]string{}
 	for _, port := range spec.Ports {
-		if port.Frozen || port.Settings.sticky() {
-			continue
-		}
-		loose = append(loose, port.String())
-		fixes[port.UDP] = Prefix + "default-algorithm=source"
-		if port.UDP {
-			fixes[port.UDP] = Prefix + "default-stickiness=source_ip"
+		if !port.Frozen && !port.Settings.sticky() {
+			loose = append(loose, port.String())
 		}
 	}
 	if len(loose) > 0 {
-		spec.warn("SessionAffinityIgnored", "annotate the Service with "+strings.Join(words.Split(fixes[false], fixes[true]), " and "),
-			"spec.sessionAffinity is ClientIP, but the NodeBalancer may send one client to different Nodes on %s", words.Some(loose))
+		spec.warn("SessionAffinityIgnored", "remove the field, or the annotation for the algorithm or a UDP port's stickiness",
+			"spec.sessionAffinity is ClientIP, but an annotation lets one client reach different Nodes on %s", words.Some(loose))
 	} else if config != nil && config.ClientIP != nil &&
 		ptr.Deref(config.ClientIP.TimeoutSeconds, v1.DefaultClientIPServiceAffinitySeconds) != v1.DefaultClientIPServiceAffinitySeconds {
 		spec.warn("SessionAffinityIgnored", "remove it, unless clients inside the cluster need it",

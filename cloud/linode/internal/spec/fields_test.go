@@ -32,8 +32,8 @@ func TestEveryFieldOfAServiceIsHonouredIrrelevantOrNamedInAWarning(t *testing.T)
 		"IPFamilies":                    {honoured, func(s *spec) { s.IPFamilies = []v1.IPFamily{v1.IPv6Protocol} }},
 		"IPFamilyPolicy":                {honoured, func(s *spec) { s.IPFamilyPolicy = new(v1.IPFamilyPolicyRequireDualStack) }},
 		"AllocateLoadBalancerNodePorts": {"NodePortMissing", func(s *spec) { s.AllocateLoadBalancerNodePorts, s.Ports[0].NodePort = new(false), 0 }},
-		"LoadBalancerIP":                {"LoadBalancerIPIgnored", func(s *spec) { s.LoadBalancerIP = "192.0.2.1" }},
-		"SessionAffinity":               {"SessionAffinityIgnored", func(s *spec) { s.SessionAffinity = v1.ServiceAffinityClientIP }},
+		"LoadBalancerIP":                {honoured, func(s *spec) { s.LoadBalancerIP = "192.0.2.1" }},
+		"SessionAffinity":               {honoured, func(s *spec) { s.SessionAffinity = v1.ServiceAffinityClientIP }},
 		"SessionAffinityConfig": {"SessionAffinityIgnored", func(s *spec) {
 			s.SessionAffinity, s.Ports = v1.ServiceAffinityClientIP, nil
 			s.SessionAffinityConfig = &v1.SessionAffinityConfig{ClientIP: &v1.ClientIPConfig{TimeoutSeconds: new(int32(60))}}
@@ -81,21 +81,57 @@ func TestEveryFieldOfAServiceIsHonouredIrrelevantOrNamedInAWarning(t *testing.T)
 	}
 }
 
-func TestSessionAffinityNamesTheAnnotationsThatDoIt(t *testing.T) {
-	pinned := func(given keys) Spec {
-		service := serviceWith(given, 80, -53)
+func TestSessionAffinityStandsBetweenAnnotationsAndDefaults(t *testing.T) {
+	for name, tc := range map[string]struct {
+		own                        keys
+		defaults                   []string
+		algorithm, stickiness, not string
+	}{
+		"alone":         {algorithm: "source", stickiness: "source_ip"},
+		"over defaults": {defaults: []string{`port-80={"algorithm": "leastconn"}`, "default-stickiness=session"}, algorithm: "source", stickiness: "source_ip"},
+		"an algorithm":  {own: keys{"default-algorithm": "leastconn"}, algorithm: "leastconn", stickiness: "source_ip", not: "on port 80"},
+		"a stickiness":  {own: keys{"port-53": `{"stickiness": "none"}`}, algorithm: "source", stickiness: "none", not: "on port 53/UDP"},
+		"one for UDP":   {own: keys{"default-algorithm": "ring_hash"}, algorithm: "source", stickiness: "source_ip"},
+	} {
+		service := serviceWith(tc.own, 80, -53)
 		service.Spec.SessionAffinity = v1.ServiceAffinityClientIP
-		return Read(service, Defaults{}, false)
+		got := Read(service, withDefaults(t, tc.defaults...), false)
+		assert.EqualValues(t, tc.algorithm, got.Ports[0].Settings.Algorithm, name)
+		assert.EqualValues(t, tc.stickiness, got.Ports[1].Settings.Stickiness, name)
+		assert.Empty(t, got.Problems, name)
+		if tc.not == "" {
+			assert.Empty(t, got.Warnings, name)
+		} else if assert.Len(t, got.Warnings, 1, name) {
+			assert.Contains(t, got.Warnings[0].Cause, tc.not, name)
+		}
 	}
-	got := pinned(nil)
-	assert.Equal(t, read(nil, 80, -53).Ports, got.Ports, "no port changes")
-	assert.Contains(t, got.Warnings[0].Cause, "on port 80, port 53/UDP")
-	assert.Equal(t, "annotate the Service with "+Prefix+"default-algorithm=source and "+Prefix+"default-stickiness=source_ip", got.Warnings[0].Fix)
+}
 
-	for _, fixed := range []keys{{"default-algorithm": "source", "default-stickiness": "source_ip"}, {"default-protocol": "http", "default-stickiness": "source_ip"}} {
-		got = pinned(fixed)
-		assert.Empty(t, slices.Concat(got.Problems, got.Warnings), fixed)
+func TestWhatOverrulesLoadBalancerIP(t *testing.T) {
+	service := serviceWith(nil)
+	service.Namespace, service.Spec.LoadBalancerIP = "shop", " 192.0.2.1"
+	assert.Equal(t, "192.0.2.1", Read(service, Defaults{AddressNamespaces: []string{"shop"}}, false).Address)
+
+	for says, tc := range map[string]struct {
+		own      keys
+		defaults Defaults
+	}{
+		"reserved-ipv4 wins":              {own: keys{"reserved-ipv4": "192.0.2.2"}},
+		"has a private frontend":          {own: keys{"frontend-subnet-id": "7"}},
+		"--service-default gives":         {defaults: withDefaults(t, "frontend-subnet-id=7")},
+		"may not name a reserved address": {defaults: Defaults{AddressNamespaces: []string{"platform"}}},
+	} {
+		service.Annotations = serviceWith(tc.own).Annotations
+		got := Read(service, tc.defaults, false)
+		assert.Empty(t, got.Address, says)
+		assert.Empty(t, got.Problems, says)
+		if assert.Len(t, got.Warnings, 1, says) {
+			assert.Contains(t, got.Warnings[0].Cause, says)
+		}
 	}
+
+	service.Annotations, service.Spec.LoadBalancerIP = nil, "2001:db8::1"
+	assert.Equal(t, "LoadBalancerIPUnavailable", Findings(service, Defaults{})[0].Reason)
 }
 
 func TestIPFamilies(t *testing.T) {

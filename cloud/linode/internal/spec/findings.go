@@ -10,8 +10,10 @@ import (
 
 // Findings reads a manifest as a new Service, and gives each problem with an annotation a finding of its own.
 func Findings(service *v1.Service, defaults Defaults) []cloud.Finding {
-	r := newReader(service.Annotations, defaults.Service)
-	spec := r.read(service, defaults, false)
+	r, spec := readYielding(service, defaults, false)
+	if problem := CheckAddress(spec.Address); problem != nil {
+		spec.Problems = append(spec.Problems, *problem)
+	}
 	// A firewall that firewall-id names cannot be read here, and is there to keep someone out.
 	if r.unreadable&Access == 0 && (spec.FirewallID != 0 || spec.ACL.Restricts()) {
 		spec.Problems = append(spec.Problems, spec.unfilteredUDP()...)

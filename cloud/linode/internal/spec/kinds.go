@@ -18,61 +18,53 @@ import (
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
-// kind is a type of value, with as much of its rule as the admission policy can check. That never refuses what Parse takes.
-type kind struct {
-	annotation.Kind
-	// pattern matches the whole of every good value, and forbidden matches no part of one. Both ignore case.
-	pattern, forbidden string
-	// bounds are the least and the most of a number.
-	bounds []int
+type kind = annotation.Kind
+
+// parsed returns a kind whose parser is given the text without a trailing comma.
+func parsed(allowed, pattern string, parse func(text string) (any, bool)) kind {
+	return kind{Allowed: allowed, Pattern: pattern, Parse: func(text string) (any, bool) { return parse(words.Bare(text)) }}
 }
 
-func parsed(allowed string, parse func(text string) (any, bool)) annotation.Kind {
-	return annotation.Kind{Allowed: allowed, Parse: func(text string) (any, bool) { return parse(words.Bare(text)) }}
-}
+func oneOf(values ...string) kind { return annotation.OneOf(values...) }
 
-const (
-	numberPattern = `[+-]?[0-9]+`
-	ipv4Pattern   = `((25[0-5]|(2[0-4]|1[0-9]|[1-9])?[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9])?[0-9])`
-)
+func boolean() kind { return annotation.Bool() }
 
-func oneOf(values ...string) kind {
-	return kind{Kind: annotation.OneOf(values...), pattern: strings.Join(values, "|")}
-}
-
-func boolean() kind {
-	return kind{Kind: annotation.Bool(), pattern: "true|t|yes|y|on|1|false|f|no|n|off|0"}
-}
-
-func between(least, most int) kind {
-	return kind{Kind: annotation.Int(least, most), pattern: numberPattern, bounds: []int{least, most}}
-}
+func between(least, most int) kind { return annotation.Int(least, most) }
 
 func integer() kind {
-	return kind{Kind: parsed("a whole number", annotation.Int(math.MinInt, math.MaxInt).Parse), pattern: numberPattern}
+	number := annotation.Int(math.MinInt, math.MaxInt)
+	return parsed("a whole number", number.Pattern, number.Parse)
 }
 
 // id reads 0, which templates write for "none", as absent.
 func id() kind {
 	number := annotation.Int(0, math.MaxInt)
-	return kind{pattern: `[+]?[0-9]+|-0+`, Kind: parsed("a numeric ID", func(text string) (any, bool) {
+	return parsed("a numeric ID", `[+]?[0-9]+|-0+`, func(text string) (any, bool) {
 		value, ok := number.Parse(text)
 		if value == 0 {
 			return nil, ok
 		}
 		return value, ok
-	})}
+	})
 }
 
-func text() kind { return kind{Kind: annotation.Text()} }
+func text() kind { return annotation.Text() }
 
-func secretName() kind { return kind{Kind: annotation.SecretName()} }
+func secretName() kind { return annotation.SecretName() }
+
+func checkPath() kind {
+	// The specification's alphabet lacks the underscore, but it is not known to be refused.
+	const pattern = `[a-zA-Z0-9/_%?&=.-]+`
+	valid := regexp.MustCompile("^" + pattern + "$")
+	return parsed("letters, digits and /-_%?&=.", pattern, func(text string) (any, bool) { return text, valid.MatchString(text) })
+}
 
 func uid() kind {
-	return kind{pattern: `(?s:.)*[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}(?s:.)?`, Kind: parsed("a Service's metadata.uid", func(text string) (any, bool) {
+	const pattern = `(?s:.)*[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}(?s:.)?`
+	return parsed("a Service's metadata.uid", pattern, func(text string) (any, bool) {
 		value, err := uuid.Parse(text)
 		return types.UID(value.String()), err == nil
-	})}
+	})
 }
 
 // ValidTag reports whether the API takes a tag.
@@ -100,9 +92,11 @@ var (
 // label refuses the form of a generated label: taking another Service's would keep its NodeBalancer from being created.
 func label() kind {
 	const allowed = "3 to 32 letters, digits, - or _, not ending in a hyphen and 12 hex digits"
-	return kind{pattern: `[a-z0-9_-]{3,32}`, forbidden: `-[0-9a-f]{12}$`, Kind: parsed(allowed, func(text string) (any, bool) {
+	label := parsed(allowed, `[a-z0-9_-]{3,32}`, func(text string) (any, bool) {
 		return text, validLabel.MatchString(text) && !generatedLabel.MatchString(text)
-	})}
+	})
+	label.Forbidden = `-[0-9a-f]{12}$`
+	return label
 }
 
 func tagList() kind {
@@ -110,20 +104,21 @@ func tagList() kind {
 		allowed = "tags of 3 to 50 characters, with commas between; none may begin with mooring: or mooring-"
 		letter  = `[!-+\--~]`
 	)
-	return kind{
-		forbidden: `(^|[,\n]) *(mooring *[:-]|` + letter + `{1,2} *($|[,\n]))|` + letter + `{51}`,
-		Kind: parsed(allowed, func(text string) (any, bool) {
-			tags := words.Split(text)
-			return tags, !slices.ContainsFunc(tags, func(tag string) bool { return !ValidTag(tag) || ReservedTag(tag) })
-		}),
-	}
+	list := parsed(allowed, "", func(text string) (any, bool) {
+		tags := words.Split(text)
+		return tags, !slices.ContainsFunc(tags, func(tag string) bool { return !ValidTag(tag) || ReservedTag(tag) })
+	})
+	list.Forbidden = `(^|[,\n]) *(mooring *[:-]|` + letter + `{1,2} *($|[,\n]))|` + letter + `{51}`
+	return list
 }
 
+const ipv4Pattern = `((25[0-5]|(2[0-4]|1[0-9]|[1-9])?[0-9])[.]){3}(25[0-5]|(2[0-4]|1[0-9]|[1-9])?[0-9])`
+
 func ipv4Address() kind {
-	return kind{pattern: ipv4Pattern + `(/32)?`, Kind: parsed("an IPv4 address", func(text string) (any, bool) {
+	return parsed("an IPv4 address", ipv4Pattern+`(/32)?`, func(text string) (any, bool) {
 		addr, err := netip.ParseAddr(strings.TrimSuffix(text, "/32"))
 		return addr.String(), err == nil && addr.Is4()
-	})}
+	})
 }
 
 func cidr(version int) kind {
@@ -131,24 +126,24 @@ func cidr(version int) kind {
 	if version == 6 {
 		pattern = `[0-9a-f]*:[0-9a-f:.]+/[0-9]{1,3}`
 	}
-	return kind{pattern: pattern, Kind: parsed(fmt.Sprintf("an IPv%d CIDR", version), func(text string) (any, bool) {
+	return parsed(fmt.Sprintf("an IPv%d CIDR", version), pattern, func(text string) (any, bool) {
 		prefix, err := netip.ParsePrefix(text)
 		return prefix.Masked(), err == nil && prefix.Addr().Is4() == (version == 4)
-	})}
+	})
 }
 
 func selector() kind {
-	return kind{Kind: parsed("a label selector, such as pool=edge", func(text string) (any, bool) {
+	return parsed("a label selector, such as pool=edge", "", func(text string) (any, bool) {
 		value, err := labels.Parse(text)
 		return value, err == nil
-	})}
+	})
 }
 
 // portObject gets its parser from the index, which knows the fields.
 func portObject() kind {
-	return kind{Kind: annotation.Kind{Allowed: "a JSON object of the fields for one port"}}
+	return kind{Allowed: "a JSON object of the fields for one port"}
 }
 
 func aclObject() kind {
-	return kind{Kind: annotation.Kind{Allowed: aclForm, Longest: longestACL, Parse: func(text string) (any, bool) { return parseACL(text), true }}}
+	return kind{Allowed: aclForm, Longest: longestACL, Parse: func(text string) (any, bool) { return parseACL(text), true }}
 }

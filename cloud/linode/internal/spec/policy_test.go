@@ -19,7 +19,7 @@ func FuzzThePolicyTakesWhatTheControllerTakes(f *testing.F) {
 	type compiled struct{ pattern, forbidden *regexp.Regexp }
 	rules := map[string]compiled{}
 	for key, e := range declared.byKey {
-		rule := e.kind.policyRule()
+		rule := e.kind.Rule()
 		rules[key] = compiled{regexp.MustCompile(rule.Pattern), regexp.MustCompile(rule.Forbidden)}
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/linode/linodego/v2"
+
 	"github.com/mooring-ccm/mooring/cloud/annotation"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
@@ -19,6 +21,8 @@ type portReader struct {
 	all  []Port
 	// key is its port-<N>.
 	key string
+	// affinity is set where spec.sessionAffinity is ClientIP.
+	affinity bool
 }
 
 func portNumber(key string) (int, bool) {
@@ -42,22 +46,36 @@ func (s source) String() string {
 }
 
 // sources lists what sets a key or its field for this port, in order of
-// precedence: port-<N>, the Service-wide annotation, then the same two among the defaults.
-func (p portReader) sources(e entry) (found []source) {
+// precedence: the Service's annotations, its sessionAffinity, and the defaults that have not given way.
+func (p portReader) sources(e entry) []source {
+	found := p.sourcesIn(p.own, e)
+	switch {
+	case p.affinity && !p.port.UDP && e.field == "algorithm":
+		found = append(found, source{value: string(linodego.AlgorithmSource)})
+	case p.affinity && p.port.UDP && e.field == "stickiness":
+		found = append(found, source{value: string(linodego.StickinessSourceIP)})
+	}
+	for _, from := range p.sourcesIn(p.defaults.values, e) {
+		if from.isDefault = true; !p.overruled[from.String()] {
+			found = append(found, from)
+		}
+	}
+	return found
+}
+
+// sourcesIn lists the field of port-<N>, and then the Service-wide annotation.
+func (p portReader) sourcesIn(values *annotation.Values, e entry) (found []source) {
+	fields, _ := annotation.Lookup[portFields](values, p.key)
+	if value, set := fields.values[e.field]; set || fields.bad[e.field] != "" {
+		found = append(found, source{key: p.key, field: e.field, value: value, bad: !set})
+	}
 	keys := []string{e.key}
 	if e.key == "default-proxy-protocol" {
 		keys = append(keys, "proxy-protocol")
 	}
-	for i, values := range []*annotation.Values{p.own, p.defaults.values} {
-		fields, _ := annotation.Lookup[portFields](values, p.key)
-		if value, set := fields.values[e.field]; set || fields.bad[e.field] != "" {
-			found = append(found, source{key: p.key, field: e.field, value: value, bad: !set, isDefault: i > 0})
-		}
-		for _, key := range keys {
-			if value, set := annotation.Lookup[any](values, key); key != "" && (set || values.Bad(key)) {
-				found = append(found, source{key: key, value: value, bad: values.Bad(key), isDefault: i > 0})
-				break
-			}
+	for _, key := range keys {
+		if value, set := annotation.Lookup[any](values, key); key != "" && (set || values.Bad(key)) {
+			return append(found, source{key: key, value: value, bad: values.Bad(key)})
 		}
 	}
 	return found
@@ -126,6 +144,10 @@ func (p portReader) blame(fields ...string) string {
 func (p portReader) refuse(key, format string, args ...any) {
 	p.port.Frozen = true
 	p.own.Refuse(key, format, args...)
+	// What follows from a typo makes no default give way, or the typo would change the other ports.
+	if p.unreadable&PortSettings == 0 {
+		p.noteRefusal(format, args...)
+	}
 }
 
 // reportFields notes the unknown and the bad fields of one port-<N>.

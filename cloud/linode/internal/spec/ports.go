@@ -3,7 +3,6 @@ package spec
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 
@@ -11,7 +10,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud"
-	"github.com/mooring-ccm/mooring/internal/words"
 )
 
 const mostPorts = 1000
@@ -36,7 +34,10 @@ func (r *reader) readPorts(spec *Spec, service *v1.Service, adopted bool) {
 	readers := make([]portReader, len(spec.Ports))
 	// Every protocol comes first, since a setting may fit one port and not another.
 	for i := range spec.Ports {
-		readers[i] = portReader{r, &spec.Ports[i], spec.Ports, "port-" + strconv.Itoa(spec.Ports[i].Number)}
+		readers[i] = portReader{
+			reader: r, port: &spec.Ports[i], all: spec.Ports, key: "port-" + strconv.Itoa(spec.Ports[i].Number),
+			affinity: service.Spec.SessionAffinity == v1.ServiceAffinityClientIP,
+		}
 		readers[i].readProtocol()
 	}
 	for _, p := range readers {
@@ -101,13 +102,19 @@ func (p portReader) readBalancing() {
 	}, "table and http_cookie are for http and https, and session and source_ip for UDP")), stickiness)
 }
 
-// The specification's alphabet lacks the underscore, but it is not known to be refused.
-var validCheckPath = regexp.MustCompile(`^[a-zA-Z0-9/_%?&=.-]+$`)
+// readCheckType returns "" where nothing that fits the port sets one.
+func (p portReader) readCheckType() linodego.ConfigCheck {
+	// A UDP backend is checked at some other, TCP, port. A default that names none would have every Node fail at port 80.
+	if p.port.UDP && p.blame("check-type") == "" && len(p.sources(declared.byField["udp-check-port"])) == 0 {
+		return ""
+	}
+	return linodego.ConfigCheck(setting[string](p, "check-type", true))
+}
 
 func (p portReader) readCheck(spec *Spec, service *v1.Service, adopted bool) {
 	s := &p.port.Settings
 	local, healthPort := service.Spec.ExternalTrafficPolicy == v1.ServiceExternalTrafficPolicyLocal, int(service.Spec.HealthCheckNodePort)
-	switch s.Check = linodego.ConfigCheck(setting[string](p, "check-type", true)); {
+	switch s.Check = p.readCheckType(); {
 	case s.Check == "" && p.port.UDP && local && !adopted:
 		// Only a UDP port can be checked elsewhere than at its nodePort, here at kube-proxy's own answer.
 		s.Check, s.CheckPath, s.UDPCheckPort = linodego.CheckHTTP, "/healthz", healthPort
@@ -121,6 +128,7 @@ func (p portReader) readCheck(spec *Spec, service *v1.Service, adopted bool) {
 	p.readCheckTiming()
 	s.CheckPassive = setting[bool](p, "check-passive", !p.port.UDP)
 	if local && s.Check == linodego.CheckNone {
+		p.misfit("Local traffic needs a check of " + p.port.String())
 		fix := "set check-type to connection"
 		if p.port.UDP {
 			fix = fmt.Sprintf("set check-type to http, check-path to /healthz and udp-check-port to %d", healthPort)
@@ -141,9 +149,6 @@ func (p portReader) readCheckTarget() {
 	if withBody && s.CheckBody == "" {
 		p.refuse(p.blame("check-type"), "check-type http_body needs check-body")
 	}
-	if withPath && !validCheckPath.MatchString(s.CheckPath) {
-		p.refuse(p.blame("check-path"), "%s", words.BadValue("check-path", s.CheckPath, "letters, digits and /-_%?&=."))
-	}
 }
 
 func (p portReader) readCheckTiming() {
@@ -160,6 +165,7 @@ func (p portReader) readCheckTiming() {
 		p.refuse(key, "%s", fault)
 		return
 	}
+	p.misfit(fault)
 	// The API checks the pair even where no check is made.
 	s.CheckInterval, s.CheckTimeout = standard[int]("check-interval"), standard[int]("check-timeout")
 	p.own.Ignore(key, "%s; %s has no health check, so it is served with the defaults", fault, p.port.PortKey)

@@ -53,17 +53,17 @@ func TestPortSettings(t *testing.T) {
 
 func TestCombinationsThatTheAPIRefusesFreezeOnlyTheirPort(t *testing.T) {
 	for says, object := range map[string]string{
-		"PROXY protocol is for tcp":    `{"protocol": "http", "proxy-protocol": "v1"}`,
-		"ring_hash is only for UDP":    `{"algorithm": "ring_hash"}`,
-		"source_ip for UDP":            `{"protocol": "http", "stickiness": "source_ip"}`,
-		"udp is for Service ports":     `{"protocol": "udp"}`,
-		"must be below check-interval": `{"check-timeout": 5}`,
-		"needs check-body":             `{"check-type": "http_body"}`,
-		`check-path is "/a b"`:         `{"check-type": "http", "check-path": "/a b"}`,
-		"port 443 is https":            `{"protocol": "https"}`,
-		"a Secret's name":              `{"protocol": "https", "tls-secret-name": "other/tls"}`,
-		"a JSON object":                `{"protocol": "http"`,
-		"check-body of port-443":       `{"check-type": "http_body", "check-body": ["ok"]}`,
+		"PROXY protocol is for tcp":        `{"protocol": "http", "proxy-protocol": "v1"}`,
+		"ring_hash is only for UDP":        `{"algorithm": "ring_hash"}`,
+		"source_ip for UDP":                `{"protocol": "http", "stickiness": "source_ip"}`,
+		"udp is for Service ports":         `{"protocol": "udp"}`,
+		"must be below check-interval":     `{"check-timeout": 5}`,
+		"needs check-body":                 `{"check-type": "http_body"}`,
+		`check-path of port-443 is "/a b"`: `{"check-type": "http", "check-path": "/a b"}`,
+		"port 443 is https":                `{"protocol": "https"}`,
+		"a Secret's name":                  `{"protocol": "https", "tls-secret-name": "other/tls"}`,
+		"a JSON object":                    `{"protocol": "http"`,
+		"check-body of port-443":           `{"check-type": "http_body", "check-body": ["ok"]}`,
 	} {
 		got := read(keys{"port-443": object})
 		require.Equal(t, []string{"InvalidAnnotation"}, reasons(got.Problems), says)
@@ -74,10 +74,10 @@ func TestCombinationsThatTheAPIRefusesFreezeOnlyTheirPort(t *testing.T) {
 
 func TestServiceFieldsThatCannotBeServed(t *testing.T) {
 	service := serviceWith(nil, 80, 81, 82)
-	service.Spec.Ports[0].Protocol, service.Spec.Ports[1].NodePort, service.Spec.LoadBalancerIP = v1.ProtocolSCTP, 0, "192.0.2.1"
+	service.Spec.Ports[0].Protocol, service.Spec.Ports[1].NodePort = v1.ProtocolSCTP, 0
 	got := Read(service, Defaults{}, false)
 	assert.Equal(t, []string{"PortUnsupported", "NodePortMissing"}, reasons(got.Problems))
-	assert.Equal(t, []string{"LoadBalancerIPIgnored"}, reasons(got.Warnings))
+	assert.Empty(t, got.Warnings)
 	assert.False(t, got.Invalid, "the third port is served")
 
 	many := make([]int32, mostPorts+1)

@@ -16,10 +16,25 @@ import (
 // Read returns what a Service asks for. An adopted one took traffic before
 // this controller saw it, and keeps the defaults that it had then.
 func Read(service *v1.Service, defaults Defaults, adopted bool) Spec {
-	r := newReader(service.Annotations, defaults.Service)
-	spec := r.read(service, defaults, adopted)
+	r, spec := readYielding(service, defaults, adopted)
 	r.report(&spec)
 	return spec
+}
+
+// readYielding reads a Service without the defaults that do not fit it.
+func readYielding(service *v1.Service, defaults Defaults, adopted bool) (r *reader, spec Spec) {
+	without := func(skipped []string) (conflicts []string) {
+		r = newReader(service.Annotations, defaults.Service)
+		r.overrule(skipped...)
+		spec = r.read(service, defaults, adopted)
+		return r.conflicts
+	}
+	if len(without(nil)) > 0 {
+		yielded := annotation.Yielding(defaults.Service.mayYield(), without)
+		without(yielded)
+		spec.Yielded = yielded
+	}
+	return r, spec
 }
 
 // read leaves what is wrong with the annotations in the reader.
@@ -56,6 +71,8 @@ func (r *reader) read(service *v1.Service, defaults Defaults, adopted bool) Spec
 	r.readBackendFamily(&spec, service, defaults)
 	r.readVPC(&spec, defaults)
 	r.readStatus(&spec, service, defaults, adopted)
+	r.checkType(spec, defaults)
+	r.readAddress(&spec, service, defaults)
 	checkFields(&spec, service)
 	r.checkUnhonoured(&spec, service)
 	r.excuseUnused()
@@ -115,5 +132,18 @@ func (r *reader) readVPC(spec *Spec, defaults Defaults) {
 	}
 	if spec.ReservedIPv4 != "" {
 		r.refuse(Creation, "reserved-ipv4", "reserved-ipv4 is a public address, which a private frontend cannot have")
+	}
+}
+
+// checkType notes a type that the Service's frontend or backends rule out. Only a create is refused for it.
+func (r *reader) checkType(spec Spec, defaults Defaults) {
+	private := spec.Frontend != Place{}
+	leftIPv6 := !spec.IPv6Backends && (defaults.IPv6Backends || annotation.Get[bool](r.defaults.values, "enable-ipv6-backends"))
+	switch {
+	case spec.Type == "":
+	case spec.Type == linodego.NBTypeCommon && private:
+		r.misfit("a private frontend needs a premium type")
+	case spec.Type != linodego.NBTypeCommon && !private && leftIPv6 && defaults.NoVPCBackends:
+		r.misfit("a premium type needs IPv6 backends outside a VPC")
 	}
 }

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -14,8 +15,10 @@ import (
 type reader struct {
 	own      *annotation.Values
 	defaults ServiceDefaults
-	// overruled are the defaults that give way to another key of the Service's own.
+	// overruled are the defaults that give way to something else that the Service sets.
 	overruled map[string]bool
+	// conflicts describe the values that can be read, but do not fit each other or the Service.
+	conflicts []string
 	// used are the keys and port fields that something depends on, and defaulted are the defaults that were taken.
 	used, defaulted map[string]bool
 	unreadable      Aspect
@@ -30,14 +33,7 @@ func newReader(annotations map[string]string, defaults ServiceDefaults) *reader 
 }
 
 // sets reports whether the Service has a value of its own, good or bad, for any of these keys.
-func (r *reader) sets(keys ...string) bool { return anySet(r.own, keys...) }
-
-func anySet(values *annotation.Values, keys ...string) bool {
-	return slices.ContainsFunc(keys, func(key string) bool {
-		_, set := annotation.Lookup[any](values, key)
-		return set || values.Bad(key)
-	})
-}
+func (r *reader) sets(keys ...string) bool { return r.own.Sets(keys...) }
 
 func (r *reader) overrule(keys ...string) {
 	for _, key := range keys {
@@ -81,7 +77,15 @@ func standard[T any](key string) (typed T) {
 func (r *reader) refuse(aspect Aspect, key, format string, args ...any) {
 	r.unreadable |= aspect
 	r.own.Refuse(key, format, args...)
+	r.noteRefusal(format, args...)
 }
+
+func (r *reader) noteRefusal(format string, args ...any) {
+	r.conflicts = append(r.conflicts, "refused: "+fmt.Sprintf(format, args...))
+}
+
+// misfit notes a conflict for which the Service is not refused. A default that causes it gives way all the same.
+func (r *reader) misfit(conflict string) { r.conflicts = append(r.conflicts, conflict) }
 
 // excuseUnused comes once everything has been asked for.
 func (r *reader) excuseUnused() {

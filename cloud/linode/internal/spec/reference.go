@@ -56,9 +56,9 @@ func Reference() string {
 
 func (e entry) fieldDeclaration() annotation.Key {
 	if e.key == "" {
-		return annotation.Key{Name: e.field, Kind: e.kind.Kind, Help: e.help}
+		return annotation.Key{Name: e.field, Kind: e.kind, Help: e.help}
 	}
-	return annotation.Key{Name: e.field, Kind: e.kind.Kind, DefaultText: "the annotation `" + e.key + "`", Help: "The same, for this port."}
+	return annotation.Key{Name: e.field, Kind: e.kind, DefaultText: "the annotation `" + e.key + "`", Help: "The same, for this port."}
 }
 
 const defaultsPage = "\n" +
@@ -67,8 +67,10 @@ const defaultsPage = "\n" +
 	"`--service-default KEY=VALUE`, or the chart's `serviceDefaults`, gives an annotation a value on every Service that does\n" +
 	"not set it, running ones included. The controller does not start with a bad default, or with more than 200.\n" +
 	"\n" +
-	"- A Service's own value wins, and a default wins over the flags in the tables above. A Service-wide annotation of the\n" +
-	"  Service's own also wins over a default `port-<N>`. A default that fits none of a Service's ports is skipped.\n" +
+	"- A Service's own annotations and fields win, and a default wins over the flags in the tables above.\n" +
+	"- A default that does not fit a Service is skipped for it, such as a timeout above its own interval; `plan` names it.\n" +
+	"  A firewall, a private frontend and a port's TLS are never skipped: the Service is told of the conflict.\n" +
+	"- A default `check-type` applies to a UDP port only where `udp-check-port` is set.\n" +
 	"- Source ranges, `firewall-acl` or `firewall-id` on a Service win over both `firewall-acl` and `firewall-id` as defaults.\n" +
 	"  `enforce-source-ranges` cannot default to false, and ranges that it turns off displace no default.\n" +
 	"- When a default firewall is withdrawn, each running Service keeps it until it has ranges or a firewall of its own.\n" +

@@ -26,6 +26,8 @@ type Defaults struct {
 	// NoVPCBackends is set where no NodeBalancer is created in a VPC, so that the backend annotations have no effect.
 	NoVPCBackends bool
 	Service       ServiceDefaults
+	// AddressNamespaces, unless empty, are the only ones whose Services may use spec.loadBalancerIP.
+	AddressNamespaces []string
 }
 
 // Spec is what a Service asks for.
@@ -38,6 +40,8 @@ type Spec struct {
 	// Type is empty where the Service leaves it to the flag.
 	Type         linodego.NodeBalancerPlanType
 	ReservedIPv4 string
+	// Address is spec.loadBalancerIP, unless something overrules it. It may be any text.
+	Address string
 
 	NodeBalancerID                int
 	TakeOverFrom                  types.UID
@@ -72,8 +76,8 @@ type Spec struct {
 	// Invalid is set when any value was refused.
 	Invalid    bool
 	unreadable Aspect
-	// Defaulted holds KEY=VALUE for each value that came from --service-default.
-	Defaulted []string
+	// Defaulted holds KEY=VALUE for each value that came from --service-default. Yielded names those that do not fit.
+	Defaulted, Yielded []string
 	// Problems are what could not be read or cannot be done. Warnings change nothing.
 	Problems, Warnings []cloud.Problem
 }

@@ -37,6 +37,7 @@ type entry struct {
 	standard, when string
 	aspect         Aspect
 	// critical marks a key whose misspelling is treated as a bad value, since ignoring it could delete or expose something.
+	// For the same reason, its default never yields to a conflict.
 	critical bool
 	// exclusive marks a key that names what only one Service can have, and so cannot be a default.
 	exclusive bool
@@ -60,7 +61,7 @@ func table() []section {
 			{key: "proxy-protocol", kind: oneOf("none", "v1", "v2"), aspect: PortSettings,
 				help: "The older name of `default-proxy-protocol`, which wins."},
 			{key: "default-algorithm", field: "algorithm", kind: oneOf("roundrobin", "leastconn", "source", "ring_hash"), standard: "roundrobin", aspect: PortSettings,
-				help: "`source` is not for UDP, and `ring_hash` only for UDP."},
+				help: "`source` is not for UDP, and `ring_hash` only for UDP. It wins over `spec.sessionAffinity`."},
 			{key: "default-stickiness", field: "stickiness", kind: oneOf("none", "table", "http_cookie", "session", "source_ip"),
 				when: "`table`; `session` for UDP", aspect: PortSettings,
 				help: "`table` and `http_cookie` are for HTTP and HTTPS, `session` and `source_ip` for UDP. `tcp` ports ignore it."},
@@ -71,8 +72,8 @@ func table() []section {
 		{"Health checks", []entry{
 			{key: "check-type", field: "check-type", kind: oneOf("none", "connection", "http", "http_body"), when: "`connection`; `none` for UDP",
 				aspect: PortSettings, help: "How a backend is checked."},
-			{key: "check-path", field: "check-path", kind: text(), standard: "/", aspect: PortSettings,
-				help: "The path for `http` and `http_body`: letters, digits and `/-_%?&=.`."},
+			{key: "check-path", field: "check-path", kind: checkPath(), standard: "/", aspect: PortSettings,
+				help: "The path for `http` and `http_body`."},
 			{key: "check-body", field: "check-body", kind: text(), aspect: PortSettings, help: "The pattern that `http_body` looks for, and needs."},
 			{key: "check-interval", field: "check-interval", kind: between(2, 3600), standard: "5", aspect: PortSettings, help: "Seconds between checks."},
 			{key: "check-timeout", field: "check-timeout", kind: between(1, 30), standard: "3", aspect: PortSettings,
@@ -92,7 +93,7 @@ func table() []section {
 				help: "The NodeBalancer's label in Cloud Manager and on the bill. It must be unique in the account."},
 			{key: "nodebalancer-type", kind: oneOf(Types()...), when: "`--default-nodebalancer-type`", aspect: Creation,
 				help: "The plan. Fixed at creation. All but `common` need VPC or IPv6 backends. `premium_40gb` is the older name of `enterprise`."},
-			{key: "reserved-ipv4", kind: ipv4Address(), aspect: Creation, existing: true, exclusive: true, critical: true, help: "An unassigned reserved address to use. Fixed at creation."},
+			{key: "reserved-ipv4", kind: ipv4Address(), aspect: Creation, existing: true, exclusive: true, critical: true, help: "An unassigned reserved address to use. It wins over `spec.loadBalancerIP`. Fixed at creation."},
 			{key: "retain-reserved-ipv4", kind: boolean(), standard: "true", aspect: Removal, help: "`false` releases the address with the NodeBalancer."},
 			{key: "nodebalancer-id", kind: id(), aspect: Identity, existing: true, exclusive: true, critical: true,
 				help: "Use this existing NodeBalancer. Changing it deletes the former one, unless that is preserved."},
@@ -189,5 +190,5 @@ func newIndex() index {
 var declared = newIndex()
 
 func (e entry) declaration() annotation.Key {
-	return annotation.Key{Name: e.key, Kind: e.kind.Kind, Default: e.standard, DefaultText: e.when, Help: e.help, Critical: e.critical}
+	return annotation.Key{Name: e.key, Kind: e.kind, Default: e.standard, DefaultText: e.when, Help: e.help, Critical: e.critical}
 }
