@@ -224,6 +224,7 @@ linters:
             - $gostd
             - k8s.io/
             - github.com/agnivade/levenshtein
+            - golang.org/x/text/
             - github.com/mooring-ccm/mooring/internal/
   exclusions:
     presets:

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"time"
 
 	"k8s.io/klog/v2"
+
+	"github.com/mooring-ccm/mooring/internal/textfile"
 )
 
 // Token is a fixed token, or one that follows a file.
@@ -79,11 +80,11 @@ func (t *Token) Current(ctx context.Context) string {
 }
 
 func readToken(path string) (string, error) {
-	content, err := os.ReadFile(path) //nolint:gosec // The operator names the file.
+	content, err := textfile.Read(path)
 	if err != nil {
 		return "", err
 	}
-	value, err := cleanToken(string(content))
+	value, err := cleanToken(content)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/robot"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/server"
 	"github.com/mooring-ccm/mooring/cloud/hetzner/internal/spec"
+	"github.com/mooring-ccm/mooring/internal/textfile"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
@@ -93,7 +94,10 @@ type variables struct {
 	errs   []error
 }
 
-func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+// getenv drops the byte order mark of a Secret that was made from a file.
+func getenv(name string) string {
+	return strings.TrimSpace(strings.TrimPrefix(os.Getenv(name), "\ufeff"))
+}
 
 func readVariables() *variables {
 	v := &variables{values: map[string]any{}}
@@ -192,7 +196,7 @@ func (v *variables) robot() *robot.Config {
 		MaxAge: v.duration("ROBOT_CACHE_TIMEOUT"), ThrottlePause: v.duration("ROBOT_RATE_LIMIT_WAIT_TIME"),
 	}
 	if (config.User == "") != (config.Password == "") {
-		v.fail("only one of ROBOT_USER and ROBOT_PASSWORD is set: set both, or neither")
+		v.fail("only one of ROBOT_USER and ROBOT_PASSWORD is set, or the other's file is empty: set both, or neither")
 	}
 	if config.User == "" {
 		return nil
@@ -205,11 +209,11 @@ func (v *variables) secret(name string) string {
 	if getenv(name) != "" || file == "" {
 		return getenv(name)
 	}
-	content, err := os.ReadFile(file) //nolint:gosec // The operator names the file.
+	content, err := textfile.Read(file)
 	if err != nil {
 		v.fail("%s_FILE: %w", name, err)
 	}
-	return strings.TrimSpace(string(content))
+	return strings.TrimSpace(content)
 }
 
 // endpoint never quotes a bad value, which may hold a password.

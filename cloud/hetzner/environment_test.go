@@ -71,3 +71,13 @@ hcloud_api_requests_total{api_endpoint="/servers/actions",code="200",method="get
 		assert.Empty(w, w.PlainMetrics)
 	})
 }
+
+func TestRobotsLoginIsReadAsWindowsSavesIt(t *testing.T) {
+	w := newWorld(t)
+	file := filepath.Join(t.TempDir(), "password")
+	require.NoError(t, os.WriteFile(file, []byte("\xff\xfep\x00w\x00\r\x00\n\x00"), 0o600))
+	w.restart("ROBOT_ENABLED", "true", "ROBOT_USER", "\ufeffuser\r\n", "ROBOT_PASSWORD_FILE", file)
+	env, err := readEnvironment()
+	require.NoError(t, err)
+	assert.Equal(t, []string{"user", "pw"}, []string{env.robot.User, env.robot.Password})
+}

@@ -2,6 +2,7 @@ package linode
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/internal/textfile"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
@@ -75,8 +77,8 @@ func readEnvironment() (environment, error) {
 	}
 	var err error
 	if file := v.text("LINODE_CA"); file != "" {
-		if env.api.RootCAs, err = certutil.NewPool(file); err != nil {
-			v.fail("LINODE_CA: %w", err)
+		if env.api.RootCAs, err = readRoots(file); err != nil {
+			v.fail("LINODE_CA must name a file of certificates in PEM, with line ends of LF or CRLF: %w", err)
 		}
 	}
 	if text := v.text("LINODE_EXTERNAL_SUBNET"); text != "" {
@@ -85,6 +87,14 @@ func readEnvironment() (environment, error) {
 		}
 	}
 	return env, errors.Join(v.errs...)
+}
+
+func readRoots(file string) (*x509.CertPool, error) {
+	text, err := textfile.Read(file)
+	if err != nil {
+		return nil, err
+	}
+	return certutil.NewPoolFromBytes([]byte(text))
 }
 
 func (v *variables) seconds(name string, standard int) time.Duration {

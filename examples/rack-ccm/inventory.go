@@ -79,7 +79,7 @@ func (f *inventoryFile) refresh() error {
 	if err != nil {
 		return err
 	}
-	if !bytes.Equal(text, f.text) {
+	if f.text == nil || !bytes.Equal(text, f.text) {
 		f.text = text
 		f.parsed, f.faults = parseInventory(text)
 	}

@@ -69,29 +69,32 @@ func TestInventorySpellings(t *testing.T) {
 func TestInventoryFaultsNameTheirLine(t *testing.T) {
 	const one = "machines:\n  one: {address: 10.0.0.1}\n"
 	for text, says := range map[string]string{
-		one + "  two: {address: 10.0.0.1}":             `line 3: machines "one" and "two" both have the address 10.0.0.1`,
-		one + "  two: {address: '::ffff:10.0.0.1'}":    `line 3: machines "one" and "two" both have the address 10.0.0.1`,
-		one + "pool: [10.0.0.0/28]":                    `line 2: machine "one" has the address 10.0.0.1, which Services may get from the pool's 10.0.0.0/28`,
-		one + "  One: {address: 10.0.0.2}":             `line 3: machines has "one" on line 2 already`,
-		one + "  two:":                                 `line 3: machine "two" has no address`,
-		one + "  two: 10.0.0.2":                        `line 3: machine "two" must have the form "key: value"`,
-		one + "  two: {ip: 10.0.0.2}":                  `line 3: machine "two" has the key "ip" (allowed: address, zone, state)`,
-		one + "  two: {address: 10.0.0.2/24}":          `line 3: the address of machine "two" is "10.0.0.2/24" (allowed: one IP`,
-		one + "  two: {address: 010.0.0.2}":            `line 3: the address of machine "two" is "010.0.0.2"`,
-		one + "  two: {address: [10.0.0.2]}":           `line 3: the address of machine "two" must be a single value`,
-		one + "  two: {address: 10.0.0.2, state: off}": `line 3: the state of machine "two" is "off" (allowed: stopped, retired`,
-		one + "pool: [192.0.2.1-192.0.2.9]":            `line 3: pool has "192.0.2.1-192.0.2.9" (allowed: a list of ranges`,
-		one + "pool: [0.0.0.0/0]":                      `line 3: pool has "0.0.0.0/0"`,
-		one + "proxy: 0.0.0.0":                         `line 3: proxy is "0.0.0.0"`,
-		"machines:\n\tone: {}":                         "no tabs (line 2",
-		"machines: [one]":                              `line 1: machines must have the form "key: value"`,
-		"machines: {a, b, c, d, e, f, g}":              `machine "e" has no address; and 2 more`,
+		one + "  two: {address: 10.0.0.1}":              `line 3: machines "one" and "two" both have the address 10.0.0.1`,
+		one + "  two: {address: '::ffff:10.0.0.1'}":     `line 3: machines "one" and "two" both have the address 10.0.0.1`,
+		one + "pool: [10.0.0.0/28]":                     `line 2: machine "one" has the address 10.0.0.1, which Services may get from the pool's 10.0.0.0/28`,
+		one + "  One: {address: 10.0.0.2}":              `line 3: machines has "one" on line 2 already`,
+		one + "  two:":                                  `line 3: machine "two" has no address`,
+		one + "  two: 10.0.0.2":                         `line 3: machine "two" must have the form "key: value"`,
+		one + "  two: {ip: 10.0.0.2}":                   `line 3: machine "two" has the key "ip" (allowed: address, zone, state)`,
+		one + "  two: {address: 10.0.0.2/24}":           `line 3: the address of machine "two" is "10.0.0.2/24" (allowed: one IP`,
+		one + "  two: {address: 010.0.0.2}":             `line 3: the address of machine "two" is "010.0.0.2"`,
+		one + "  two: {address: [10.0.0.2]}":            `line 3: the address of machine "two" must be a single value`,
+		one + "  two: {address: 10.0.0.2, state: off}":  `line 3: the state of machine "two" is "off" (allowed: stopped, retired`,
+		one + "pool: [192.0.2.1-192.0.2.9]":             `line 3: pool has "192.0.2.1-192.0.2.9" (allowed: a list of ranges`,
+		one + "pool: [0.0.0.0/0]":                       `line 3: pool has "0.0.0.0/0"`,
+		one + "  two: {address: 10.0.0.2, zone: left.}": `line 3: the zone of machine "two" is "left."`,
+		one + "proxy: 0.0.0.0":                          `line 3: proxy is "0.0.0.0"`,
+		"machines:\n\tone: {}":                          "no tabs (line 2",
+		"machines: [one]":                               `line 1: machines must have the form "key: value"`,
+		"machines: {a, b, c, d, e, f, g}":               `machine "e" has no address; and 2 more`,
 	} {
 		_, err := parseInventory([]byte(text))
 		assert.ErrorContains(t, err, says, text)
 	}
 	_, err := parseInventory([]byte(one + "  old: {address: 10.0.0.1, state: retired}\nproxy: 10.0.0.1"))
 	assert.NoError(t, err, "a retired machine's address is free, and HAProxy may run on a machine")
+	_, err = writeInventory(t, "").read()
+	assert.ErrorContains(t, err, "it is empty")
 	_, err = (&inventoryFile{path: "absent.yaml"}).read()
 	assert.ErrorContains(t, err, "absent.yaml cannot be used: no such file or directory")
 }

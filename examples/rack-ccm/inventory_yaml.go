@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/mooring-ccm/mooring/cloud/boundedyaml"
 )
@@ -24,6 +25,9 @@ func parseInventory(text []byte) (inventory, error) {
 	root, err := boundedyaml.Limits{Written: largestInventory, Aliased: largestInventory}.Tree(bytes.NewReader(text))
 	if err != nil {
 		return inventory{}, explainSyntax(err)
+	}
+	if root == nil {
+		return inventory{}, errors.New("it is empty")
 	}
 	var (
 		r    inventoryReader
@@ -123,6 +127,9 @@ func (r *inventoryReader) machine(e entry) machine {
 	}
 	if !m.Address.IsValid() && len(r.faults) == faults {
 		r.refuse(e.key, "%s has no address", subject)
+	}
+	if len(validation.IsValidLabelValue(m.Zone)) > 0 {
+		r.refuse(fields["zone"], "the zone of %s is %.60q (allowed: a label value, such as rack-1)", subject, m.Zone)
 	}
 	if !slices.Contains([]string{"", "stopped", "retired"}, m.State) {
 		r.refuse(fields["state"], "the state of %s is %.60q (allowed: stopped, retired, or no state)", subject, m.State)
