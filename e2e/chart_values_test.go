@@ -16,7 +16,7 @@ var formerValues = []struct {
 	args, has, lacks string
 }{{
 	values: `
-apiToken: "a: #token"
+apiToken: "#a:token"
 region: us-east
 secretRef: {name: linode, apiTokenRef: t, regionRef: r, mountSecret: true, mountPath: /secrets/token}
 namespace: cloud

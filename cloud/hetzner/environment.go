@@ -58,7 +58,8 @@ func settings() []annotation.Key {
 
 // duration takes zero for "not set".
 func duration() annotation.Kind {
-	return annotation.Kind{Allowed: "a duration such as 30s", Parse: func(text string) (any, bool) {
+	const pattern = `[+-]?0|(?-i:[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)`
+	return annotation.Kind{Allowed: "a duration such as 30s", Pattern: pattern, Forbidden: ",", Parse: func(text string) (any, bool) {
 		parsed, err := time.ParseDuration(text)
 		if parsed == 0 {
 			return nil, err == nil
@@ -68,7 +69,8 @@ func duration() annotation.Kind {
 }
 
 func listenAddress() annotation.Kind {
-	return annotation.Kind{Allowed: "an address such as :8233", Parse: func(text string) (any, bool) {
+	const pattern = `([^:]*|\[.*\]):[+]?0*([1-5]?[0-9]{1,4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])`
+	return annotation.Kind{Allowed: "an address such as :8233", Pattern: pattern, Parse: func(text string) (any, bool) {
 		_, port, _ := net.SplitHostPort(text)
 		_, ok := annotation.Int(0, 65535).Parse(port)
 		return text, ok

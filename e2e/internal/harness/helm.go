@@ -12,7 +12,12 @@ func (s *Suite) Path(name string) string { return filepath.Join(s.root, name) }
 
 // Template renders the chart, as the release ccm-linode, with a values file and more of Helm's arguments.
 func (s *Suite) Template(values string, args ...string) (string, error) {
-	helm := s.tool("helm", append([]string{"template", "ccm-linode", s.Path("deploy/chart"), "--values=-"}, args...)...)
+	return s.TemplateOf(s.Path("deploy/chart"), values, args...)
+}
+
+// TemplateOf is Template for the chart in any directory.
+func (s *Suite) TemplateOf(chart, values string, args ...string) (string, error) {
+	helm := s.tool("helm", append([]string{"template", "ccm-linode", chart, "--values=-"}, args...)...)
 	helm.Stdin, helm.Env = strings.NewReader(values), []string{"KUBECONFIG=" + os.DevNull}
 	return output(helm)
 }

@@ -11,29 +11,48 @@ import (
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
-const variablePrefix = "HCLOUD_LOAD_BALANCERS_"
+// VariablePrefix starts each variable that gives a key its default.
+const VariablePrefix = "HCLOUD_LOAD_BALANCERS_"
 
 // variableOf returns the variable that gives a key its default, or "".
 func variableOf(key string) string {
 	switch key {
 	case "ipv6-disabled":
-		return variablePrefix + "DISABLE_IPV6"
+		return VariablePrefix + "DISABLE_IPV6"
 	case "location", "network-zone", "type", "algorithm-type", "uses-proxyprotocol",
 		"use-private-ip", "disable-public-network", "private-subnet-ip-range", "disable-private-ingress",
 		"health-check-interval", "health-check-timeout", "health-check-retries":
-		return variablePrefix + strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
+		return VariablePrefix + strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
 	}
 	return ""
 }
 
 // Variables names every variable that gives a key its default.
-func Variables() (names []string) {
+func Variables() []string { return slices.Sorted(maps.Keys(VariableRules())) }
+
+// unsetValues are those that give a key no default. To Hetzner's controller, a check's timing of zero is not set.
+func unsetValues(key string) []string {
+	if strings.HasPrefix(key, "health-check-") {
+		return []string{"0", "0s"}
+	}
+	return nil
+}
+
+// VariableRule is what the chart knows of a variable.
+type VariableRule struct {
+	annotation.Rule
+	Unset []string `json:"unset,omitempty"`
+}
+
+// VariableRules returns the rule of each variable that gives a key its default.
+func VariableRules() map[string]VariableRule {
+	rules := map[string]VariableRule{}
 	for _, key := range newTable().Keys {
 		if variable := variableOf(key.Name); variable != "" {
-			names = append(names, variable)
+			rules[variable] = VariableRule{key.Kind.Rule(), unsetValues(key.Name)}
 		}
 	}
-	return names
+	return rules
 }
 
 // Parser reads Services, with the cluster's defaults.
@@ -54,8 +73,7 @@ func NewParser(getenv func(string) string) (Parser, error) {
 	for _, key := range parser.table.Keys {
 		variable := variableOf(key.Name)
 		text := strings.TrimSpace(getenv(variable))
-		// To Hetzner's controller, a check's timing of zero is one that is not set.
-		if text == "" || strings.HasPrefix(key.Name, "health-check-") && (text == "0" || text == "0s") {
+		if text == "" || slices.Contains(unsetValues(key.Name), text) {
 			continue
 		}
 		if value, ok := key.Kind.Parse(text); ok {

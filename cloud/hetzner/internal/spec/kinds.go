@@ -26,7 +26,7 @@ func kind(allowed string, parse func(text string) (any, bool)) annotation.Kind {
 
 // seconds reads a Go duration, or a bare number, as an int. The API takes only whole seconds.
 func seconds(least, most int) annotation.Kind {
-	return kind(fmt.Sprintf("%ds to %ds", least, most), func(text string) (any, bool) {
+	span := kind(fmt.Sprintf("%ds to %ds", least, most), func(text string) (any, bool) {
 		text = words.Bare(text)
 		if _, err := strconv.Atoi(text); err == nil {
 			text += "s"
@@ -35,16 +35,20 @@ func seconds(least, most int) annotation.Kind {
 		whole := int(duration / time.Second)
 		return whole, err == nil && least <= whole && whole <= most
 	})
+	span.Bounds, span.Duration = []int{least, most}, true
+	return span
 }
 
-var slugPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
+const slugPattern = `[a-z0-9][a-z0-9-]{0,62}`
+
+var validSlug = regexp.MustCompile("^" + slugPattern + "$")
 
 // slug reads a name that Hetzner gives, such as a location's. Which ones exist is for the API to say.
 func slug(example string) annotation.Kind {
-	return kind("a name such as "+example, func(text string) (any, bool) {
+	return annotation.Kind{Allowed: "a name such as " + example, Pattern: slugPattern, Parse: func(text string) (any, bool) {
 		text = strings.ToLower(words.Bare(text))
-		return text, slugPattern.MatchString(text)
-	})
+		return text, validSlug.MatchString(text)
+	}}
 }
 
 func printable(text string, longest int) bool {
@@ -121,10 +125,14 @@ func privateIPv4() annotation.Kind {
 }
 
 func privateRange() annotation.Kind {
-	return kind("a private IPv4 CIDR", func(text string) (any, bool) {
+	const (
+		octet   = `[.](25[0-5]|(2[0-4]|1[0-9]|[1-9])?[0-9])`
+		pattern = `(10` + octet + `|172[.](1[6-9]|2[0-9]|3[01])|192[.]168)` + octet + octet + `/(3[0-2]|[12]?[0-9])`
+	)
+	return annotation.Kind{Allowed: "a private IPv4 CIDR", Pattern: pattern, Parse: func(text string) (any, bool) {
 		prefix, err := netip.ParsePrefix(words.Bare(text))
 		return prefix.Masked(), err == nil && prefix.Addr().Is4() && prefix.Addr().IsPrivate()
-	})
+	}}
 }
 
 func labelSelector() annotation.Kind {

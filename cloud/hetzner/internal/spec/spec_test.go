@@ -29,7 +29,7 @@ func service(annotations string) *v1.Service {
 }
 
 func read(t *testing.T, variables string, s *v1.Service) Spec {
-	parser, err := NewParser(func(name string) string { return pairs(variablePrefix, variables)[name] })
+	parser, err := NewParser(func(name string) string { return pairs(VariablePrefix, variables)[name] })
 	require.NoError(t, err)
 	parser.Installed = true
 	return parser.Read(s)
@@ -95,7 +95,7 @@ func TestPlacement(t *testing.T) {
 }
 
 func readInNetwork(t *testing.T, variables, annotations string) Spec {
-	parser, err := NewParser(func(name string) string { return pairs(variablePrefix, variables)[name] })
+	parser, err := NewParser(func(name string) string { return pairs(VariablePrefix, variables)[name] })
 	require.NoError(t, err)
 	parser.Installed, parser.InNetwork = true, true
 	return parser.Read(service(annotations))
@@ -141,7 +141,7 @@ func TestAValidServiceStaysValidUnderAnyDefaults(t *testing.T) {
 			if key == "disable-public-network" || key == "network-zone" {
 				return "" // The first restricts, and the second is refused beside a location.
 			}
-			return strings.TrimPrefix(variableOf(key), variablePrefix)
+			return strings.TrimPrefix(variableOf(key), VariablePrefix)
 		})
 		if alone, _ := readInNetwork(t, "", annotations).Values.Problems(); len(alone) == 0 {
 			s := readInNetwork(t, variables, annotations)

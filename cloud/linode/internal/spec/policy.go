@@ -6,6 +6,8 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/annotation"
 )
 
+const generatedHeader = "# Generated from cloud/linode/internal/spec/table.go by `make generate`.\n"
+
 // policyRule is what the admission policy knows of one key.
 type policyRule struct {
 	annotation.Rule
@@ -21,5 +23,5 @@ func PolicyData() (string, error) {
 		}
 	}
 	data, err := yaml.Marshal(map[string]any{"prefix": Prefix, "keys": rules, "retired": declared.Retired})
-	return "# Generated from cloud/linode/internal/spec/table.go by `make generate`.\n" + string(data), err
+	return generatedHeader + string(data), err
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/mooring-ccm/mooring/internal/address"
 )
 
+const mostThrottle = 20
+
 // Read returns what a Service asks for. An adopted one took traffic before
 // this controller saw it, and keeps the defaults that it had then.
 func Read(service *v1.Service, defaults Defaults, adopted bool) Spec {
@@ -42,7 +44,7 @@ func (r *reader) read(service *v1.Service, defaults Defaults, adopted bool) Spec
 	throttle := value[int](r, "throttle")
 	spec := Spec{
 		Tags:           slices.Concat(defaults.Tags, value[[]string](r, "tags")),
-		Throttle:       min(max(throttle, 0), 20),
+		Throttle:       min(max(throttle, 0), mostThrottle),
 		Name:           value[string](r, "nodebalancer-name"),
 		ReservedIPv4:   value[string](r, "reserved-ipv4"),
 		ReleaseIPv4:    !value[bool](r, "retain-reserved-ipv4"),
@@ -64,7 +66,7 @@ func (r *reader) read(service *v1.Service, defaults Defaults, adopted bool) Spec
 		spec.Paused, spec.pausedByDefault, r.defaulted["paused"] = true, true, true
 	}
 	if throttle != spec.Throttle {
-		r.own.Ignore("throttle", "throttle is %d, and is taken as %d (allowed: 0 to 20)", throttle, spec.Throttle)
+		r.own.Ignore("throttle", "throttle is %d, and is taken as %d (allowed: 0 to %d)", throttle, spec.Throttle, mostThrottle)
 	}
 	r.readPorts(&spec, service, adopted)
 	r.readAccess(&spec, service)

@@ -65,7 +65,7 @@ const defaultsPage = "\n" +
 	"## Cluster-wide defaults\n" +
 	"\n" +
 	"`--service-default KEY=VALUE`, or the chart's `serviceDefaults`, gives an annotation a value on every Service that does\n" +
-	"not set it, running ones included. The controller does not start with a bad default, or with more than 200.\n" +
+	"not set it, running ones included. The chart and the controller refuse a bad default, and more than 200.\n" +
 	"\n" +
 	"- A Service's own annotations and fields win, and a default wins over the flags in the tables above.\n" +
 	"- A default that does not fit a Service is skipped for it, such as a timeout above its own interval; `plan` names it.\n" +

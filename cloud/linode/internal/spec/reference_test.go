@@ -10,7 +10,11 @@ import (
 func TestGeneratedFilesAreCurrent(t *testing.T) {
 	policy, err := PolicyData()
 	require.NoError(t, err)
-	for name, want := range map[string]string{"docs/reference/annotations.md": Reference(), "deploy/chart/annotations.yaml": policy} {
+	defaults, err := DefaultsData()
+	require.NoError(t, err)
+	for name, want := range map[string]string{
+		"docs/reference/annotations.md": Reference(), "deploy/chart/annotations.yaml": policy, "deploy/chart/defaults.yaml": defaults,
+	} {
 		path := "../../../../" + name
 		if os.Getenv("MOORING_GENERATE") != "" {
 			require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
