@@ -6,8 +6,9 @@ unexport PROVIDER
 PROGRAM := $(or $(if $(filter linode,$(PROVIDER)),linode-ccm),$(if $(filter hetzner,$(PROVIDER)),hcloud-ccm),\
 	$(error PROVIDER is "$(PROVIDER)": use linode or hetzner))
 CHART := deploy/$(if $(filter hetzner,$(PROVIDER)),hcloud-chart,chart)
-ifeq ($(PROVIDER) $(filter lab,$(MAKECMDGOALS)),hetzner lab)
-$(error make lab has no scenarios for Hetzner: leave PROVIDER out, or run demo, bench or soak with it)
+LAB_PROVIDERS := linode,rack
+ifeq ($(PROVIDER),hetzner)
+LAB_PROVIDERS := hetzner
 endif
 ARCHES := amd64 arm64
 SYSTEMS := linux darwin
@@ -85,8 +86,9 @@ endif
 
 lab: build ## Send real traffic through HAProxy and kube-proxy, as root on Linux; SCENARIOS= matches names; JOBS= run at once; VERBOSE=1 prints timelines
 	hack/tools.sh kube-apiserver etcd kubectl helm kube-proxy haproxy nft ip ss
-	$(STATIC) go build -ldflags "-s -w" -o $(BIN)/ ./e2e/cmd/lab ./examples/rack-ccm
-	$(BIN)/lab --binaries $(BIN) --scenarios '$(value SCENARIOS)' $(if $(JOBS),--jobs $(JOBS)) $(if $(VERBOSE),--verbose)
+	$(STATIC) go build -ldflags "-s -w" -o $(BIN)/ ./e2e/cmd/lab $(if $(filter linode,$(PROVIDER)),./examples/rack-ccm)
+	$(BIN)/lab --binaries $(BIN) --providers $(LAB_PROVIDERS) --scenarios '$(value SCENARIOS)' \
+		$(if $(JOBS),--jobs $(JOBS)) $(if $(VERBOSE),--verbose)
 
 # Not go run, which would not pass on a SIGTERM.
 acceptance: ## Check what we believe of the API of PROVIDER (linode or hetzner), on the account of LINODE_API_TOKEN or HCLOUD_TOKEN; PREMIUM=1 checks more on Linode; CLEAN= is a killed run's tag

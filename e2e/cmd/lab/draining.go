@@ -3,7 +3,6 @@
 package main
 
 import (
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,57 +16,38 @@ import (
 const (
 	// lifetime is how long a client keeps a long-lived connection.
 	lifetime = 5 * time.Second
-	// late is the delay of a mode that the waits below allow for, and tooLate one that outlasts them.
-	late, tooLate = 3 * time.Second, time.Minute
+	// late is how long a cloud takes to apply a change.
+	late = 3 * time.Second
 	// settle is how long a drained Node is left running: the delay, the connections' lifetime, and a margin.
 	settle = 12 * time.Second
 	// preStop also covers the controller's reaction, and the health checks that find a new pod.
 	preStop = 15 * time.Second
 )
 
-// comparison is the same pods behind a Service that drains, one that does not, and on Linode two whose modes apply late.
-type comparison struct {
-	draining *lab.Service
-	off      *lab.Load
-	tooLate  *lab.Load // nil where modes apply at once
-}
-
-func compare(l *lab.Lab, options ...h.ServiceOption) comparison {
+// serveLate sends loads to a Service that drains and to one that does not, and from then on has every change applied late.
+func serveLate(l *lab.Lab, options ...h.ServiceOption) *lab.Service {
 	drainOff := func(service *corev1.Service) {
 		metav1.SetMetaDataAnnotation(&service.ObjectMeta, "mooring-ccm.github.io/disable-drain-on", "all")
 	}
-	start := func(label string, service *lab.Service) *lab.Load {
-		return l.StartLoadWithLifetime(label, service.Port(80), lifetime)
-	}
-	c := comparison{draining: l.Create("draining", options...)}
-	notDraining := l.Create("not-draining", append(options, drainOff)...)
-	linode, hasModes := l.Provider.(*lab.Linode)
-	var delayed, overdue *lab.Service
-	if hasModes {
-		delayed, overdue = l.Create("late", options...), l.Create("too-late", options...)
-	}
-	l.WaitServed()
-
-	start("draining", c.draining)
-	c.off = start("draining off", notDraining)
-	c.off.MayLose()
-	if hasModes {
-		startDelayed := func(service *lab.Service, delay time.Duration) *lab.Load {
-			linode.DelayModes(service, delay)
-			return start(fmt.Sprintf("modes %.0f s late", delay.Seconds()), service)
-		}
-		startDelayed(delayed, late)
-		c.tooLate = startDelayed(overdue, tooLate)
-		c.tooLate.NoWorseThan(c.off)
-	}
+	off := l.Create("draining-off", append(options, drainOff)...)
+	draining := serveDraining(l, "draining", options...)
+	l.StartLoadWithLifetime("draining off", off.Port(80), lifetime).MayLose()
+	l.Provider.DelayChanges(late)
 	l.FlowFor(lifetime)
-	return c
+	return draining
 }
 
-func (c comparison) tooLateMayBeWorse() {
-	if c.tooLate != nil {
-		c.tooLate.MayLose()
+// serveDraining sends a load, which may lose nothing, to a new Service. Hetzner may or may not cut the connections
+// of a target that is removed, so there a second Service plays the worse case.
+func serveDraining(l *lab.Lab, name string, options ...h.ServiceOption) *lab.Service {
+	service := l.Serve(name, options...)
+	if hetzner, isHetzner := l.Provider.(*lab.Hetzner); isHetzner {
+		hetzner.KeepConnections(service)
+		cutting := l.Serve(name+"-cutting", options...)
+		hetzner.MayLoseWhatIsCut(l.StartLoadWithLifetime(name+", removal cuts", cutting.Port(80), lifetime), cutting)
 	}
+	l.StartLoadWithLifetime(name, service.Port(80), lifetime)
+	return service
 }
 
 func cordon(l *lab.Lab, node *lab.Node) {
@@ -89,24 +69,20 @@ func drain(l *lab.Lab, node, replacement *lab.Node) {
 
 func reboot(l *lab.Lab) {
 	l.AddPods(l.Nodes...)
-	c := compare(l)
-	if _, isLinode := l.Provider.(*lab.Linode); isLinode {
-		c.off.MustLose()
-	}
+	web := serveLate(l)
 	node := l.Nodes[0]
 	drain(l, node, l.Nodes[1])
 	l.PowerOff(node)
 	l.FlowFor(lifetime)
 	l.PowerOn(node)
 	l.Change(node, "is uncordoned", func(node *corev1.Node) { node.Spec.Unschedulable = false })
-	l.WaitAnswer(c.draining.Port(80), lab.Via(node))
+	l.WaitAnswer(web.Port(80), lab.Via(node))
 }
 
 // autoscaler waits for nothing but the Node's pods, as the Cluster Autoscaler does.
 func autoscaler(l *lab.Lab) {
 	l.AddPods(l.Nodes...)
-	// With draining off, this taint deletes the backend at once, which beats a mode that comes after the machine has gone.
-	compare(l).tooLateMayBeWorse()
+	serveLate(l)
 	node := l.Nodes[0]
 	l.Change(node, "is tainted", func(node *corev1.Node) {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule})
@@ -117,7 +93,7 @@ func autoscaler(l *lab.Lab) {
 
 func everyNodeReplaced(l *lab.Lab) {
 	l.AddPods(l.Nodes...)
-	compare(l)
+	serveLate(l)
 	for _, old := range l.Nodes {
 		drain(l, old, join(l))
 		l.Destroy(old)
@@ -127,7 +103,7 @@ func everyNodeReplaced(l *lab.Lab) {
 // excludedNode shows that the connections through a Node outlive its exclusion.
 func excludedNode(l *lab.Lab) {
 	l.AddPods(l.Nodes...)
-	web := compare(l).draining
+	web := serveLate(l)
 	node := l.Nodes[0]
 	l.Change(node, "is excluded", h.NodeLabel(corev1.LabelNodeExcludeBalancers, ""))
 	waitDrained(l, node)
@@ -137,7 +113,7 @@ func excludedNode(l *lab.Lab) {
 // localRollout replaces two pods, one at a time. The second new pod lands on the Node that the first old one left.
 func localRollout(l *lab.Lab) {
 	old := l.AddPods(l.Nodes[0], l.Nodes[1])
-	web := compare(l, h.Local).draining
+	web := serveLate(l, h.Local)
 	l.AddPods(l.Nodes[2])
 	l.Terminate(preStop, old[0])
 	last := l.AddPods(l.Nodes[0])[0]
@@ -149,7 +125,7 @@ func localRollout(l *lab.Lab) {
 func localOnlyPodMoves(l *lab.Lab) {
 	node := l.Nodes[0]
 	old := l.AddPods(node)
-	compare(l, h.Local)
+	serveLate(l, h.Local)
 	cordon(l, node)
 	l.FlowFor(lifetime)
 	l.AddPods(l.Nodes[1])

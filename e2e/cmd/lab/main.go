@@ -29,20 +29,22 @@ import (
 const (
 	// timeLimit ends a scenario that hangs. Each wait inside it gives up sooner, and says what it waited for.
 	timeLimit = 10 * time.Minute
-	row       = "%-28s %-44s %5v %5v  %s\n"
+	row       = "%-32s %-44s %5v %5v  %s\n"
 )
 
 type options struct {
-	binaries string
-	pattern  string
-	jobs     int
-	verbose  bool
-	inside   string
+	binaries  string
+	providers string
+	pattern   string
+	jobs      int
+	verbose   bool
+	inside    string
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.binaries, "binaries", "bin", "the directory that holds each provider's binary, such as linode-ccm")
+	flag.StringVar(&o.providers, "providers", "linode,rack", "which of linode, hetzner and rack to play, with commas between")
 	flag.StringVar(&o.pattern, "scenarios", "", "a regular expression that selects scenarios by provider/name")
 	flag.IntVar(&o.jobs, "jobs", min(2*runtime.GOMAXPROCS(0), 12), "how many scenarios run at once")
 	flag.BoolVar(&o.verbose, "verbose", false, "print the timeline of scenarios that pass too")
@@ -69,8 +71,9 @@ type play struct {
 func (o options) plays() (plays []play) {
 	for _, s := range scenarios() {
 		for _, p := range providers() {
-			if s.only == "" || s.only == p.name {
-				plays = append(plays, play{p.name + "/" + s.name, filepath.Join(o.binaries, p.name+"-ccm"), p.provider, s.play})
+			chosen := slices.Contains(strings.Split(o.providers, ","), p.name)
+			if chosen && (s.only == nil || slices.Contains(s.only, p.name)) {
+				plays = append(plays, play{p.name + "/" + s.name, filepath.Join(o.binaries, p.binary), p.provider, s.play})
 			}
 		}
 	}

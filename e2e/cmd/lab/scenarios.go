@@ -8,47 +8,59 @@ import (
 	"github.com/mooring-ccm/mooring/internal/testcert"
 )
 
+// The providers, by the names that reports give them.
+const linode, hetzner, rack = "linode", "hetzner", "rack"
+
 type provider struct {
-	name     string
-	provider lab.Provider
+	name, binary string
+	provider     lab.Provider
 }
 
 func providers() []provider {
-	return []provider{{"linode", &lab.Linode{}}, {"rack", &lab.Rack{}}}
+	return []provider{
+		{linode, "linode-ccm", &lab.Linode{}}, {hetzner, "hcloud-ccm", &lab.Hetzner{}}, {rack, "rack-ccm", &lab.Rack{}},
+	}
 }
 
 type scenario struct {
 	name string
 	play lab.Scenario
-	// only names the one provider that it is for, if it is not for all.
-	only string
+	// only names the providers that it is for, if it is not for all.
+	only []string
 }
+
+func on(providers ...string) []string { return providers }
 
 // scenarios has the longest first, so that the run ends sooner.
 func scenarios() []scenario {
 	return []scenario{
 		{name: "every-node-replaced", play: everyNodeReplaced},
 		{name: "local-rollout", play: localRollout},
-		{name: "firewall-drift", play: firewallDrift, only: "linode"},
-		{name: "access-settings", play: accessSettings, only: "linode"},
-		{name: "changing-hands", play: changingHands, only: "linode"},
-		{name: "node-ports", play: nodePorts, only: "linode"},
-		{name: "restricting", play: restricting, only: "linode"},
+		{name: "firewall-drift", play: firewallDrift, only: on(linode)},
+		{name: "access-settings", play: accessSettings, only: on(linode)},
+		{name: "changing-hands", play: changingHands, only: on(linode)},
+		{name: "changing-hands", play: keptBalancers, only: on(hetzner)},
+		{name: "node-ports", play: nodePorts, only: on(linode)},
+		{name: "restricting", play: restricting, only: on(linode)},
 		{name: "local-only-pod-moves", play: localOnlyPodMoves},
 		{name: "reboot", play: reboot},
 		{name: "autoscaler", play: autoscaler},
 		{name: "excluded-node", play: excludedNode},
-		{name: "node-firewall", play: nodeFirewall, only: "linode"},
-		{name: "udp-nodes", play: udpNodes, only: "linode"},
-		{name: "take-over", play: takeOver, only: "linode"},
-		{name: "leftover", play: leftoverAlone, only: "rack"},
+		{name: "node-firewall", play: nodeFirewall, only: on(linode)},
+		{name: "udp-nodes", play: udpNodes, only: on(linode)},
+		{name: "take-over", play: takeOver, only: on(linode)},
+		{name: "leftover", play: leftoverAlone, only: on(rack)},
 		{name: "failover", play: failover},
 		{name: "restart", play: restart},
 		{name: "joining-node", play: joiningNode},
 		{name: "added-port", play: addedPort},
 		{name: "protocols", play: protocols},
-		{name: "http", play: plainHTTP, only: "linode"},
-		{name: "source-ranges", play: sourceRanges},
+		{name: "http", only: on(linode), play: plainHTTP(
+			h.Annotated("default-protocol", "http"), h.Annotated("check-type", "http_body"), h.Annotated("check-body", "pod-"),
+		)},
+		{name: "http", play: plainHTTP(h.HetznerAnnotated("protocol", "http")), only: on(hetzner)},
+		{name: "source-ranges", play: sourceRanges, only: on(linode, rack)},
+		{name: "unserved", play: unserved, only: on(hetzner)},
 		{name: "local", play: local},
 	}
 }
@@ -62,13 +74,17 @@ func protocols(l *lab.Lab) {
 	}
 	first := putCertificate("first")
 	web := l.Create("web", h.Ports(80, 443), l.Provider.HTTPS(443, "tls"))
-	v1, v2 := l.Create("v1", l.Provider.ProxyProtocol("v1")), l.Create("v2", l.Provider.ProxyProtocol("v2"))
+	proxied := map[string]*lab.Service{}
+	for version, option := range l.Provider.ProxyProtocols() {
+		proxied[version] = l.Create(version, option)
+	}
 	l.WaitServed()
 
 	seesClient := func(a lab.Answer) bool { return a.Peer == a.Client }
 	l.Send("tcp", web.Port(80), func(a lab.Answer) bool { return !seesClient(a) && a.ForwardedFor == "" })
-	l.Send("PROXY v1 carries the client's address", v1.Port(80), seesClient)
-	l.Send("PROXY v2 carries the client's address", v2.Port(80), seesClient)
+	for version, service := range proxied {
+		l.Send("PROXY "+version+" carries the client's address", service.Port(80), seesClient)
+	}
 
 	https := web.Port(443).OverTLS()
 	l.Send("https", https, first)
@@ -80,10 +96,12 @@ func protocols(l *lab.Lab) {
 	l.Send("https with the renewed certificate", https, renewed)
 }
 
-func plainHTTP(l *lab.Lab) {
-	l.AddPods(l.Nodes...)
-	web := l.Serve("web", h.Annotated("default-protocol", "http"), h.Annotated("check-type", "http_body"), h.Annotated("check-body", "pod-"))
-	l.Send("http carries X-Forwarded-For", web.Port(80), func(a lab.Answer) bool { return a.ForwardedFor == a.Client })
+func plainHTTP(options ...h.ServiceOption) lab.Scenario {
+	return func(l *lab.Lab) {
+		l.AddPods(l.Nodes...)
+		web := l.Serve("web", options...)
+		l.Send("http carries X-Forwarded-For", web.Port(80), func(a lab.Answer) bool { return a.ForwardedFor == a.Client })
+	}
 }
 
 func sourceRanges(l *lab.Lab) {

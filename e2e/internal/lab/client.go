@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -74,7 +75,7 @@ type Check func(Answer) bool
 
 // Via checks that a request entered the cluster through a Node, whose address the pod then sees. Under Local it does not.
 func Via(node *Node) Check {
-	return func(a Answer) bool { return a.Peer == node.PrivateIP || a.Peer == node.podAddress(1) }
+	return func(a Answer) bool { return slices.Contains(node.addresses(), a.Peer) || a.Peer == node.podAddress(1) }
 }
 
 // Send sends a batch of requests, each on a connection of its own. None may be lost.

@@ -26,6 +26,8 @@ func (b backendStatus) String() string {
 
 func (b backendStatus) up() bool { return strings.HasPrefix(b.status, "UP") }
 
+func (b backendStatus) down() bool { return strings.HasPrefix(b.status, "DOWN") }
+
 func (b backendStatus) passes() bool { return b.status == "UP" && strings.HasSuffix(b.check, "OK") }
 
 // ask sends a command to one of HAProxy's sockets, and returns the reply.

@@ -19,6 +19,9 @@ import (
 	"github.com/mooring-ccm/mooring/e2e/internal/harness"
 )
 
+// followPeriod is how often the hosts are brought in line with a simulator.
+const followPeriod = 200 * time.Millisecond
+
 // Lab is one scenario's world. As with its Env, call its methods only from the scenario's own goroutine.
 type Lab struct {
 	*harness.Env
@@ -49,14 +52,17 @@ type Lab struct {
 type Provider interface {
 	// HTTPS makes a port terminate TLS with a Secret.
 	HTTPS(port int32, secret string) harness.ServiceOption
-	// ProxyProtocol makes every port speak "v1" or "v2" to the pods.
-	ProxyProtocol(version string) harness.ServiceOption
+	// ProxyProtocols holds, for "v1" and "v2" if it has them, what makes every port speak that version to the pods.
+	ProxyProtocols() map[string]harness.ServiceOption
+	// DelayChanges makes each later change to any load balancer take effect late.
+	DelayChanges(delay time.Duration)
 
+	newEnv(suite *harness.Suite, t harness.T) *harness.Env
 	// start brings up the load balancers' side and the controller.
 	start(l *Lab) *harness.CCM
 	// catchUp makes all that the controller has written so far take effect.
 	catchUp() error
-	// quickChecks has backends checked every two seconds.
+	// quickChecks has backends checked every few seconds.
 	quickChecks() harness.ServiceOption
 	// addMachine fills in the Node's addresses.
 	addMachine(node *Node)
@@ -87,7 +93,7 @@ func Run(binary string, provider Provider, scenario Scenario) (results []Result,
 	err = harness.Run(func(t harness.T) {
 		l.t = t
 		l.buildNetwork()
-		l.Env = suite.NewEnv(t)
+		l.Env = provider.newEnv(suite, t)
 		var cancel context.CancelFunc
 		l.ctx, cancel = context.WithCancel(l.Ctx)
 		t.Cleanup(cancel)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -22,11 +21,11 @@ import (
 type Linode struct {
 	lab *Lab
 
-	mu         sync.Mutex
-	machines   map[*Node]*machine
-	balancers  map[int]*nodeBalancer
-	modeDelays map[netip.Addr]time.Duration
-	lastHost   int
+	mu        sync.Mutex
+	machines  map[*Node]*machine
+	balancers map[int]*nodeBalancer
+	lag       lag[[]linodetest.NodeBalancer]
+	lastHost  int
 }
 
 type machine struct {
@@ -39,16 +38,17 @@ func (*Linode) HTTPS(port int32, secret string) harness.ServiceOption {
 	return harness.Annotated(fmt.Sprint("port-", port), fmt.Sprintf(`{"protocol": "https", "tls-secret-name": %q}`, secret))
 }
 
-// ProxyProtocol implements Provider.
-func (*Linode) ProxyProtocol(version string) harness.ServiceOption {
-	return harness.Annotated("default-proxy-protocol", version)
+// ProxyProtocols implements Provider.
+func (*Linode) ProxyProtocols() map[string]harness.ServiceOption {
+	const key = "default-proxy-protocol"
+	return map[string]harness.ServiceOption{"v1": harness.Annotated(key, "v1"), "v2": harness.Annotated(key, "v2")}
 }
 
-// DelayModes makes the Service's NodeBalancer apply each change of a backend's mode late.
-func (p *Linode) DelayModes(service *Service, delay time.Duration) {
+// DelayChanges implements Provider. The API shows each change at once, and nothing tells when traffic follows.
+func (p *Linode) DelayChanges(delay time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.modeDelays[service.address] = delay
+	p.lag.delay = delay
 }
 
 func (*Linode) quickChecks() harness.ServiceOption {
@@ -58,23 +58,14 @@ func (*Linode) quickChecks() harness.ServiceOption {
 	}
 }
 
-func (p *Linode) start(l *Lab) *harness.CCM {
-	p.lab, p.machines, p.balancers, p.modeDelays = l, map[*Node]*machine{}, map[int]*nodeBalancer{}, map[netip.Addr]time.Duration{}
-	l.Sim.SetQuirks(linodetest.Quirks{DeleteCutsConnections: true})
-	l.every(200*time.Millisecond, p.catchUp)
-	l.Sim.AfterWrite(p.exposeWrite)
-	return l.Start()
-}
+func (*Linode) newEnv(suite *harness.Suite, t harness.T) *harness.Env { return suite.NewEnv(t) }
 
-// exposeWrite holds the account as a write left it until the outsiders have tried that state, however short it would be.
-func (p *Linode) exposeWrite(write linodetest.Request) {
-	if len(p.lab.allWatches()) == 0 {
-		return
-	}
-	p.lab.Note("the API applies %s %s", write.Method, write.Path)
-	p.lab.mustInBackground(p.catchUp())
-	// The start of the second sweep gives the first a period to arrive in.
-	p.lab.WatchFor(2 * sweepPeriod)
+func (p *Linode) start(l *Lab) *harness.CCM {
+	p.lab, p.machines, p.balancers = l, map[*Node]*machine{}, map[int]*nodeBalancer{}
+	l.Sim.SetQuirks(linodetest.Quirks{DeleteCutsConnections: true})
+	l.every(followPeriod, p.catchUp)
+	l.Sim.AfterWrite(l.exposeWrite)
+	return l.Start()
 }
 
 // Worker returns a Node with its Linode.
@@ -85,7 +76,7 @@ func (p *Linode) Worker(node *Node) harness.Worker {
 
 func (p *Linode) addMachine(node *Node) {
 	linode := p.lab.AddLinode(node.Name)
-	node.PrivateIP, node.PublicIP = linode.PrivateIPv4, linode.PublicIPv4
+	node.PrivateIP, node.PublicIP, node.backendIP = linode.PrivateIPv4, linode.PublicIPv4, linode.PrivateIPv4
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.machines[node] = &machine{linodeID: linode.ID}
@@ -136,12 +127,11 @@ func (p *Linode) followFirewalls() error {
 }
 
 func (p *Linode) followNodeBalancers() (err error) {
-	existing := p.lab.Sim.NodeBalancers()
+	existing := p.lag.inEffect(p.lab.Sim.NodeBalancers())
 	for id, balancer := range p.balancers {
 		if !slices.ContainsFunc(existing, func(nb linodetest.NodeBalancer) bool { return nb.ID == id }) {
-			p.lab.Note("NodeBalancer %d is deleted", id)
 			delete(p.balancers, id)
-			if err := balancer.host.unplug(); err != nil {
+			if err := balancer.remove(); err != nil {
 				return err
 			}
 		}
@@ -156,7 +146,7 @@ func (p *Linode) followNodeBalancers() (err error) {
 	}
 	var group errgroup.Group
 	for _, nb := range existing {
-		group.Go(func() error { return p.balancers[nb.ID].follow(nb, p.modeDelays[netip.MustParseAddr(nb.IPv4)]) })
+		group.Go(func() error { return p.balancers[nb.ID].follow(nb) })
 	}
 	return group.Wait()
 }

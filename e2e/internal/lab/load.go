@@ -77,14 +77,6 @@ func (load *Load) MustLose() {
 	load.short.goal, load.long.goal = someLost, anyLost
 }
 
-// NoWorseThan lets the load lose as much as another does, give or take what chance decides: which backend
-// each long-lived connection was on, and how soon after a fault a health check came.
-func (load *Load) NoWorseThan(other *Load) {
-	// Two load balancers can find one fault a whole check apart, which is 2 s at 20 requests a second.
-	const betweenChecks = 40
-	load.short.goal, load.long.goal = atMost(other.short, betweenChecks), atMost(other.long, 2*maxConnections)
-}
-
 // converse sends requests on one connection until its time is up, the server ends it in good order, or one is lost.
 func (l *Lab) converse(ctx context.Context, t *tally, target Target, lifetime time.Duration) {
 	conn, err := l.connect(target, requestTimeout)

@@ -24,8 +24,10 @@ import (
 // Node is a machine that runs the real kube-proxy. The lab plays its kubelet.
 type Node struct {
 	*corev1.Node
-	// PrivateIP is where load balancers reach it, and PublicIP where anyone can.
+	// Anyone can reach it at PublicIP. Not every Node has a PrivateIP.
 	PrivateIP, PublicIP string
+	// backendIP is where load balancers reach it.
+	backendIP string
 
 	number    int
 	host      atomic.Pointer[host] // nil while it is off
@@ -39,8 +41,8 @@ func (l *Lab) Register() *Node {
 	node.Name = fmt.Sprint("node-", node.number)
 	l.Provider.addMachine(node)
 	l.plugIn(node)
-	l.Note("%s registers, at %s", node.Name, node.PrivateIP)
-	node.Node = l.Env.AddNode(node.Name, harness.Waiting, harness.NotReadyYet, harness.Reporting(node.PrivateIP),
+	l.Note("%s registers, at %s", node.Name, node.backendIP)
+	node.Node = l.Env.AddNode(node.Name, harness.Waiting, harness.NotReadyYet, harness.Reporting(node.backendIP),
 		func(registered *corev1.Node) { registered.Spec.PodCIDR = node.podRange() })
 	l.Nodes = append(l.Nodes, node)
 	return node
@@ -124,12 +126,17 @@ func (l *Lab) ServeOnNode(node *Node, name string, port uint16) (*Service, Targe
 	return service, service.Port(port)
 }
 
+// addresses begins with the one that the machine connects from.
+func (n *Node) addresses() []string {
+	return slices.DeleteFunc([]string{n.PrivateIP, n.PublicIP}, func(ip string) bool { return ip == "" })
+}
+
 func (n *Node) podAddress(last int) string { return fmt.Sprintf("10.244.%d.%d", n.number, last) }
 
 func (n *Node) podRange() string { return n.podAddress(0) + "/24" }
 
 func (l *Lab) plugIn(node *Node) {
-	machine, err := l.router.addHost([]string{node.PrivateIP, node.PublicIP}, node.podRange())
+	machine, err := l.router.addHost(node.addresses(), node.podRange())
 	l.Must(err)
 	l.Must(machine.forward(node.podAddress(1)))
 

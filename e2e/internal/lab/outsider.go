@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/mooring-ccm/mooring/cloud/cloudtest/simulator"
 )
 
 const (
@@ -90,6 +92,17 @@ func (l *Lab) ShutOut(label string, service *Service, targets ...Target) *Watch 
 		return nil
 	})
 	return l.KeepOut(label, service, targets...)
+}
+
+// exposeWrite holds the cloud as a write left it until the outsiders have tried that state, however short it would be.
+func (l *Lab) exposeWrite(write simulator.Request) {
+	if len(l.allWatches()) == 0 {
+		return
+	}
+	l.Note("the API applies %s %s", write.Method, write.Path)
+	l.mustInBackground(l.Provider.catchUp())
+	// The start of the second sweep gives the first a period to arrive in.
+	l.WatchFor(2 * sweepPeriod)
 }
 
 // probe returns nil if the Service answers.

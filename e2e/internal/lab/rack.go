@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,16 +42,22 @@ func (*Rack) HTTPS(port int32, secret string) harness.ServiceOption {
 	return rackAnnotation(fmt.Sprint("tls-", port), secret)
 }
 
-// ProxyProtocol implements Provider.
-func (*Rack) ProxyProtocol(version string) harness.ServiceOption {
-	return rackAnnotation("proxy-protocol", version)
+// ProxyProtocols implements Provider.
+func (*Rack) ProxyProtocols() map[string]harness.ServiceOption {
+	const key = "proxy-protocol"
+	return map[string]harness.ServiceOption{"v1": rackAnnotation(key, "v1"), "v2": rackAnnotation(key, "v2")}
 }
+
+// DelayChanges implements Provider. It delays nothing, since no cloud stands between the controller and HAProxy.
+func (*Rack) DelayChanges(time.Duration) {}
 
 // quickChecks has nothing to change.
 func (*Rack) quickChecks() harness.ServiceOption { return func(*corev1.Service) {} }
 
 // catchUp has nothing to do, since the controller configures HAProxy itself.
 func (*Rack) catchUp() error { return nil }
+
+func (*Rack) newEnv(suite *harness.Suite, t harness.T) *harness.Env { return suite.NewEnv(t) }
 
 func (p *Rack) start(l *Lab) *harness.CCM {
 	p.lab, p.dir, p.machines = l, l.tempDir(), map[string]rackMachine{}
@@ -89,6 +96,7 @@ func (p *Rack) setState(node *Node, state string) {
 
 func (p *Rack) addMachine(node *Node) {
 	node.PrivateIP, node.PublicIP = fmt.Sprint("192.168.128.", node.number), fmt.Sprint("198.18.0.", node.number)
+	node.backendIP = node.PrivateIP
 	p.setState(node, "")
 }
 

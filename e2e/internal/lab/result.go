@@ -37,11 +37,8 @@ func someLost(_, lost int64) (string, bool) { return "some", lost > 0 }
 
 func partLost(sent, lost int64) (string, bool) { return "some, not all", 0 < lost && lost < sent }
 
-func atMost(other *tally, chance int64) goal {
-	return func(_, lost int64) (string, bool) {
-		limit := other.lost.Load()*3/2 + chance
-		return fmt.Sprint("at most ", limit), lost <= limit
-	}
+func atMost(limit *atomic.Int64) goal {
+	return func(_, lost int64) (string, bool) { return fmt.Sprint("at most ", limit.Load()), lost <= limit.Load() }
 }
 
 func (l *Lab) newTally(label string) *tally {

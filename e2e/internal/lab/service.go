@@ -117,7 +117,7 @@ func (l *Lab) WaitServed() {
 					if port.Protocol == corev1.ProtocolUDP {
 						continue
 					}
-					address := fmt.Sprint(node.PrivateIP, ":", port.NodePort)
+					address := fmt.Sprint(node.backendIP, ":", port.NodePort)
 					found := backends[address]
 					if err == nil && (answers && !found.passes() || !answers && found.up()) {
 						err = fmt.Errorf("port %d of Service %s has %s as %q", port.Port, service.Name, node.Name, found)
