@@ -54,7 +54,7 @@ func TestChoose(t *testing.T) {
 }
 
 func TestPortBackends(t *testing.T) {
-	tcp, uncheckedTCP, udp := Port{Drains: true, Checked: true}, Port{Drains: true}, Port{}
+	tcp, uncheckedTCP, udp, target := Port{Drains: true, Checked: true}, Port{Drains: true}, Port{}, Port{Checked: true}
 	serving, leaving, off := Backend{}, Backend{State: cloud.Leaving}, Backend{PoweredOff: true}
 	for name, c := range map[string]struct {
 		port     Port
@@ -68,6 +68,8 @@ func TestPortBackends(t *testing.T) {
 		"without one it is drained":            {uncheckedTCP, false, []Backend{serving, off}, "[0:serving 1:leaving]"},
 		"without states both are removed":      {udp, false, []Backend{serving, leaving, off}, "[0:serving]"},
 		"leaving is better than dead":          {udp, false, []Backend{off, leaving}, "[1:serving]"},
+		"a target that is off is removed":      {target, false, []Backend{serving, {PoweredOff: true, NotReady: true}}, "[0:serving]"},
+		"but not once its Node is Ready":       {target, false, []Backend{leaving, off}, "[1:serving]"},
 		"with no Node it keeps what it has":    {tcp, false, nil, "[0:serving]"},
 		"but not at a nodePort that it lacks":  {tcp, true, nil, "[]"},
 		"an address in doubt gets no traffic":  {tcp, false, []Backend{{Unsafe: true, Departing: true}, serving}, "[0:leaving 1:serving]"},

@@ -32,7 +32,9 @@ func (p Port) fitness(b Backend) fitness {
 	switch {
 	case p.Drains && p.Checked:
 		return fit
-	case b.PoweredOff:
+	case b.PoweredOff && (b.NotReady || !p.Checked):
+		// The power state comes from a list that may be minutes old. Where a health check
+		// would catch a mistake, a Ready Node is taken to be back from its reboot.
 		return poweredOff
 	case b.NotReady:
 		return notReady
