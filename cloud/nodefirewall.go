@@ -46,12 +46,16 @@ type NodeFirewallRequest struct {
 // FirewallRule admits inbound traffic. One with no Sources admits nothing.
 type FirewallRule struct {
 	// Name is a few letters, digits and dashes.
-	Name     string
+	Name string
+	// Protocol is TCP, UDP or SCTP, or else AnyProtocol or an IP protocol's number, such as "50" for ESP.
 	Protocol v1.Protocol
-	// Ports holds ports and ranges, such as "22" and "2379-2380".
+	// Ports holds ports and ranges, such as "22" and "2379-2380". Only TCP, UDP and SCTP have any.
 	Ports   []string
 	Sources []netip.Prefix
 }
+
+// AnyProtocol is that of a FirewallRule which admits everything from its sources.
+const AnyProtocol v1.Protocol = "ALL"
 
 // NodeFirewallState is the firewall as it is after Ensure.
 type NodeFirewallState struct {

@@ -19,7 +19,8 @@ func FuzzRuleFlags(f *testing.F) {
 			return
 		}
 		rule := rules[len(rules)-1]
-		require.NotEmpty(t, rule.Ports, "a rule with no ports would open them all")
+		hasPorts := slices.Contains([]string{"TCP", "UDP", "SCTP", "6", "17", "132"}, string(rule.Protocol))
+		require.Equal(t, hasPorts, len(rule.Ports) > 0, "a rule with no ports would open them all")
 		require.NotEmpty(t, rule.Sources)
 		flags.allow[0] = fmt.Sprintf("%s %s from %s", rule.Protocol, strings.Join(rule.Ports, ","), strings.ReplaceAll(strings.Trim(fmt.Sprint(rule.Sources), "[]"), " ", ","))
 		_, again, err := flags.parse()

@@ -1,7 +1,6 @@
 package nodefirewall
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/internal/address"
+	"github.com/mooring-ccm/mooring/internal/portspan"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
 
@@ -39,15 +39,13 @@ func (f *ruleFlags) add(flags *pflag.FlagSet) {
 		"The CIDRs besides the Nodes that may reach etcd's ports 2379 and 2380 through a managed firewall.")
 	flags.StringArrayVar(&f.sshSources, "node-firewall-ssh-sources", nil, "The CIDRs that may reach port 22 through a managed firewall, or none.")
 	flags.StringArrayVar(&f.allow, "node-firewall-allow", nil,
-		`A further rule of a managed firewall, such as "tcp 80,443 from 0.0.0.0/0,::/0". Repeat the flag for each rule.`)
+		`A further rule of a managed firewall, such as "tcp 80,443 from 0.0.0.0/0,::/0" or "esp from 192.0.2.7". Repeat the flag for each rule.`)
 }
 
 func (f *ruleFlags) given() bool {
 	sources := words.Split(slices.Concat(f.controlPlaneSources, f.etcdSources, f.sshSources)...)
 	return len(sources)+len(f.allow) > 0 || f.controlPlanePorts != defaultControlPlanePorts
 }
-
-var allowRule = regexp.MustCompile(`(?is)^\s*(tcp|udp)\s+(.+?)\s+from\s+(.*\S)\s*$`)
 
 func (f *ruleFlags) parse() (controlPlane cloud.FirewallRule, rules []cloud.FirewallRule, err error) {
 	var errs []error
@@ -71,26 +69,62 @@ func (f *ruleFlags) parse() (controlPlane cloud.FirewallRule, rules []cloud.Fire
 	rules = append(rules, ssh)
 
 	if len(words.Split(f.etcdSources...)) > 0 {
-		etcd := cloud.FirewallRule{Name: "etcd", Protocol: v1.ProtocolTCP, Ports: []string{portSpan(etcdClientPort, etcdPeerPort)}}
+		etcd := cloud.FirewallRule{Name: "etcd", Protocol: v1.ProtocolTCP, Ports: []string{spanText(etcdClientPort, etcdPeerPort)}}
 		etcd.Sources, err = requiredSources(f.etcdSources, "etcd")
 		check("etcd-sources", err)
 		rules = append(rules, etcd)
 	}
 
 	for i, text := range f.allow {
-		parts := allowRule.FindStringSubmatch(text)
-		if parts == nil {
-			check("allow", fmt.Errorf(`is %q: write it as "tcp 80,443 from 192.0.2.0/24" or "udp 51820 from ::/0"`, words.Clip(text, 100)))
-			continue
-		}
-		rule := cloud.FirewallRule{Name: fmt.Sprint("allow", i+1), Protocol: v1.Protocol(strings.ToUpper(parts[1]))}
-		rule.Ports, err = parsePorts(parts[2])
+		rule, err := parseAllow(text)
 		check("allow", err)
-		rule.Sources, err = parseSources(words.Split(parts[3]))
-		check("allow", err)
+		rule.Name = fmt.Sprint("allow", i+1)
 		rules = append(rules, rule)
 	}
 	return controlPlane, rules, errors.Join(errs...)
+}
+
+var allowRule = regexp.MustCompile(`(?is)^\s*(\w+)\s+(?:(.+?)\s+)??from\s+(.*\S)\s*$`)
+
+func parseAllow(text string) (rule cloud.FirewallRule, err error) {
+	parts := allowRule.FindStringSubmatch(text)
+	if parts == nil {
+		return rule, fmt.Errorf(`is %q: write it as "tcp 80,443 from 192.0.2.0/24" or "esp from ::/0"`, words.Clip(text, 100))
+	}
+	protocol, ports, sources := parts[1], parts[2], parts[3]
+	if rule.Protocol, err = parseProtocol(protocol); err != nil {
+		return rule, err
+	}
+	switch {
+	case rule.Protocol == v1.ProtocolTCP, rule.Protocol == v1.ProtocolUDP, rule.Protocol == v1.ProtocolSCTP:
+		rule.Ports, err = parsePorts(ports)
+	case ports != "":
+		err = fmt.Errorf("has ports for %s, but only tcp, udp and sctp have any", protocol)
+	}
+	if err == nil {
+		rule.Sources, err = parseSources(words.Split(sources))
+	}
+	return rule, err
+}
+
+// parseProtocol gives each protocol one spelling, so that no number opens every port of one that has ports.
+func parseProtocol(text string) (v1.Protocol, error) {
+	name := strings.ToLower(text)
+	number, err := strconv.ParseUint(name, 10, 8)
+	if err == nil {
+		name = fmt.Sprint(number)
+	}
+	known := map[string]v1.Protocol{
+		"tcp": v1.ProtocolTCP, "6": v1.ProtocolTCP, "udp": v1.ProtocolUDP, "17": v1.ProtocolUDP,
+		"sctp": v1.ProtocolSCTP, "132": v1.ProtocolSCTP, "gre": "47", "esp": "50", "ah": "51", "all": cloud.AnyProtocol,
+	}
+	switch {
+	case known[name] != "":
+		return known[name], nil
+	case err == nil:
+		return v1.Protocol(name), nil
+	}
+	return "", fmt.Errorf("has the protocol %q (allowed: tcp, udp, sctp, gre, esp, ah, all, or a number up to 255)", words.Clip(text, 100))
 }
 
 // requiredSources has no default: who must get in cannot be discovered, and a guess would lock someone out.
@@ -121,11 +155,11 @@ func parseSources(entries []string) (sources []netip.Prefix, err error) {
 
 func parsePorts(text string) (ports []string, err error) {
 	for _, entry := range words.Split(text) {
-		first, last, ok := parseSpan(entry)
+		span, ok := portspan.Parse(entry)
 		if !ok {
 			return nil, fmt.Errorf("has %q, which is not a port from 1 to 65535 or a range such as 30000-32767", words.Clip(entry, 100))
 		}
-		ports = append(ports, portSpan(first, last))
+		ports = append(ports, span.String())
 	}
 	if len(ports) == 0 {
 		return nil, errors.New("names no port")
@@ -133,31 +167,16 @@ func parsePorts(text string) (ports []string, err error) {
 	return ports, nil
 }
 
-func parseSpan(entry string) (first, last uint64, ok bool) {
-	from, to, isRange := strings.Cut(entry, "-")
-	if !isRange {
-		to = from
-	}
-	first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 16)
-	last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 16)
-	return first, last, cmp.Or(firstErr, lastErr) == nil && first > 0 && first <= last
-}
-
-func portSpan(first, last uint64) string {
-	if first == last {
-		return fmt.Sprint(first)
-	}
-	return fmt.Sprintf("%d-%d", first, last)
-}
+func spanText(first, last int) string { return portspan.Span{First: first, Last: last}.String() }
 
 func withoutEtcd(ports []string) (rest []string) {
-	for _, entry := range ports {
-		first, last, _ := parseSpan(entry)
-		if first < etcdClientPort {
-			rest = append(rest, portSpan(first, min(last, etcdClientPort-1)))
+	spans, _ := portspan.ParseList(ports)
+	for _, span := range spans {
+		if span.First < etcdClientPort {
+			rest = append(rest, spanText(span.First, min(span.Last, etcdClientPort-1)))
 		}
-		if last > etcdPeerPort {
-			rest = append(rest, portSpan(max(first, etcdPeerPort+1), last))
+		if span.Last > etcdPeerPort {
+			rest = append(rest, spanText(max(span.First, etcdPeerPort+1), span.Last))
 		}
 	}
 	return rest

@@ -26,6 +26,16 @@ func TestRulesAreReadAsPeopleTypeThem(t *testing.T) {
 	require.Equal(t, "[{ssh TCP [22] []} {allow1 UDP [53 8000-8010 9] [10.0.0.0/8 ::/0]}]", fmt.Sprint(request.Rules))
 }
 
+func TestRuleMayNameAnyProtocol(t *testing.T) {
+	for text, want := range map[string]string{
+		"ESP": "50 []", "gre": "47 []", "all": "ALL []", "0112": "112 []", "sctp 9": "SCTP [9]", "17 53": "UDP [53]",
+	} {
+		rule, err := parseAllow(text + " from ::/0")
+		require.NoError(t, err)
+		require.Equal(t, want, fmt.Sprintf("%s %v", rule.Protocol, rule.Ports))
+	}
+}
+
 func TestEtcdHasItsOwnSources(t *testing.T) {
 	request, err := parseFlags(t, "control-plane-sources=0.0.0.0/0", "ssh-sources=none", "control-plane-ports=6443,2379,2000-2999", "etcd-sources=192.0.2.7").request()
 	require.NoError(t, err)
@@ -42,7 +52,10 @@ func TestBadFlagsAreRefused(t *testing.T) {
 		"leaves the firewall's rules":     {"id=1", ssh},
 		"names no port":                   {controlPlane, ssh, "control-plane-ports="},
 		"names only etcd's ports":         {controlPlane, ssh, "control-plane-ports=2379-2380"},
-		"write it as":                     {controlPlane, ssh, "allow=sctp 1 from ::/0"},
+		"write it as":                     {controlPlane, ssh, "allow=tcp 1 to ::/0"},
+		`the protocol "256"`:              {controlPlane, ssh, "allow=256 from ::/0"},
+		"has ports for esp":               {controlPlane, ssh, "allow=esp 500 from ::/0"},
+		"allow names no port":             {controlPlane, ssh, "allow=006 from ::/0"},
 		`"9-1", which is not a port`:      {controlPlane, ssh, "allow=tcp 9-1 from ::/0"},
 		`"65536", which is not a port`:    {controlPlane, ssh, "allow=tcp 65536 from ::/0"},
 		"no source":                       {controlPlane, ssh, "allow=tcp 1 from ,"},

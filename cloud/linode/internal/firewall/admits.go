@@ -3,13 +3,10 @@ package firewall
 import (
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/linode/linodego/v2"
 
 	"github.com/mooring-ccm/mooring/cloud/access"
-	"github.com/mooring-ccm/mooring/internal/address"
 )
 
 // Clients returns whom the list admits. No list admits everyone.
@@ -39,8 +36,10 @@ func (f *Firewall) ACL() *ACL {
 	deny := f.Rules.InboundPolicy != drop
 	var sources []netip.Prefix
 	for _, rule := range f.Rules.Inbound {
-		if (rule.Action == drop) == deny {
-			ranges, _ := sourcesOf(rule)
+		// One for another protocol was added by hand, and says nothing of the ports.
+		forPorts := max(matchesProtocol(rule, linodego.TCP), matchesProtocol(rule, linodego.UDP)) == Yes
+		if forPorts && (rule.Action == drop) == deny {
+			ranges, _ := Sources(rule)
 			sources = append(sources, ranges...)
 		}
 	}
@@ -49,7 +48,7 @@ func (f *Firewall) ACL() *ACL {
 
 // Admission is whom a firewall lets in to one port.
 type Admission struct {
-	// Clients errs towards more, where a rule names a rule set or a prefix list.
+	// Clients errs towards more, where a rule cannot be read whole.
 	access.Clients
 	// Open is set only where the firewall is in force, and is certain to admit everyone.
 	Open bool
@@ -63,17 +62,19 @@ func (f *Firewall) Admissions() func(access.Port) Admission {
 	}
 	known := map[string]Admission{}
 	return func(port access.Port) Admission {
-		var rules []linodego.FirewallRuleInbound
-		var indexes []byte
+		protocol := linodego.TCP
+		if port.UDP {
+			protocol = linodego.UDP
+		}
+		matches := make([]Match, len(f.Rules.Inbound))
 		for i, rule := range f.Rules.Inbound {
-			if covers(rule, port) {
-				rules, indexes = append(rules, rule), append(indexes, byte(i))
-			}
+			matches[i] = Matches(rule, protocol, port.Number)
 		}
-		if _, seen := known[string(indexes)]; !seen {
-			known[string(indexes)] = evaluate(rules, f.Rules.InboundPolicy)
+		key := string(matches)
+		if _, seen := known[key]; !seen {
+			known[key] = evaluate(f.Rules, matches)
 		}
-		return known[string(indexes)]
+		return known[key]
 	}
 }
 
@@ -81,68 +82,26 @@ func (f *Firewall) Admissions() func(access.Port) Admission {
 func (f *Firewall) InForce() bool { return f != nil && f.enabled() }
 
 // evaluate goes through the rules from the last, since the first that matches wins.
-func evaluate(rules []linodego.FirewallRuleInbound, policy string) Admission {
+func evaluate(rules linodego.FirewallRules, matches []Match) Admission {
 	admitted, certain := access.Everyone(), true
-	if policy == drop {
+	if rules.InboundPolicy == drop {
 		admitted = access.Only()
 	}
-	for _, rule := range slices.Backward(rules) {
-		ranges, complete := sourcesOf(rule)
-		switch certain = certain && complete; {
+	for i, rule := range slices.Backward(rules.Inbound) {
+		if matches[i] == No {
+			continue
+		}
+		ranges, opaque := Sources(rule)
+		certain = certain && matches[i] == Yes && opaque == ""
+		switch {
+		case rule.Action == drop && matches[i] == Maybe:
 		case rule.Action == drop:
 			admitted = admitted.Without(access.Only(ranges...))
-		case complete:
+		case opaque == "":
 			admitted = admitted.Union(access.Only(ranges...))
 		default:
 			admitted = access.Everyone()
 		}
 	}
 	return Admission{Clients: admitted, Open: certain && !admitted.Restricted()}
-}
-
-// sourcesOf returns a rule's ranges, and whether it has no source of another kind.
-func sourcesOf(rule linodego.FirewallRuleInbound) (ranges []netip.Prefix, complete bool) {
-	complete = rule.RuleSet == 0
-	for _, source := range slices.Concat(rule.Addresses.IPv4, rule.Addresses.IPv6) {
-		if prefix, err := address.ParseRange(source); err == nil {
-			ranges = append(ranges, prefix)
-		} else {
-			complete = false
-		}
-	}
-	return ranges, complete
-}
-
-// covers reports whether a rule may apply to a port.
-func covers(rule linodego.FirewallRuleInbound, port access.Port) bool {
-	names := []linodego.NetworkProtocol{"ALL", linodego.TCP, "6"}
-	if port.UDP {
-		names = []linodego.NetworkProtocol{"ALL", linodego.UDP, "17"}
-	}
-	switch {
-	case rule.RuleSet != 0:
-		return true
-	case !slices.Contains(names, rule.Protocol):
-		return false
-	case strings.TrimSpace(rule.Ports) == "":
-		return true
-	}
-	for piece := range strings.SplitSeq(rule.Ports, ",") {
-		first, last, ok := parsePortSpan(piece)
-		if ok && first <= port.Number && port.Number <= last || !ok && rule.Action != drop {
-			return true
-		}
-	}
-	return false
-}
-
-// parsePortSpan reads "80" or "80-90".
-func parsePortSpan(piece string) (first, last int, ok bool) {
-	from, to, isRange := strings.Cut(piece, "-")
-	if !isRange {
-		to = from
-	}
-	low, lowErr := strconv.ParseUint(strings.TrimSpace(from), 10, 16)
-	high, highErr := strconv.ParseUint(strings.TrimSpace(to), 10, 16)
-	return int(low), int(high), lowErr == nil && highErr == nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/compat"
 	"github.com/mooring-ccm/mooring/internal/address"
+	"github.com/mooring-ccm/mooring/internal/portspan"
 )
 
 // The API's limits.
@@ -123,7 +124,7 @@ func Diff(observed, desired linodego.FirewallRules) []string {
 func effects(rules linodego.FirewallRules) map[string]bool {
 	set := map[string]bool{}
 	for _, rule := range rules.Inbound {
-		what := fmt.Sprintf("%s %s %s from ", rule.Action, rule.Protocol, normalPorts(rule.Ports))
+		what := fmt.Sprintf("%s %s %s from ", rule.Action, keyword(rule.Protocol), normalPorts(rule.Ports))
 		if rule.RuleSet != 0 {
 			set[fmt.Sprintf("rule set %d", rule.RuleSet)] = true
 		}
@@ -142,37 +143,31 @@ func normalPorts(list string) string {
 }
 
 // portsOf returns nil for a list that is empty, which covers every port, or that cannot be read.
-func portsOf(list string) (ports []int) {
-	for piece := range strings.SplitSeq(list, ",") {
-		first, last, ok := parsePortSpan(piece)
-		if !ok {
-			return nil
-		}
-		for port := first; port <= last; port++ {
-			ports = append(ports, port)
-		}
+func portsOf(list string) []int {
+	if spans, complete := portspan.ParseList(strings.Split(list, ",")); complete {
+		return spans.Ports()
 	}
-	return ports
+	return nil
 }
 
 // split separates what rules say of these TCP ports from what they say of everything else.
 func split(rules linodego.FirewallRules, ports []int) (on, rest linodego.FirewallRules) {
 	on.InboundPolicy, rest.InboundPolicy = rules.InboundPolicy, rules.InboundPolicy
 	narrow := func(rule linodego.FirewallRuleInbound, to []int) (narrowed []linodego.FirewallRuleInbound) {
+		rule.Protocol = linodego.TCP
 		for _, rule.Ports = range PortLists(to) {
 			narrowed = append(narrowed, rule)
 		}
 		return narrowed
 	}
 	for _, rule := range rules.Inbound {
-		covered := portsOf(rule.Ports)
-		if rule.Protocol == linodego.TCP {
-			on.Inbound = append(on.Inbound, narrow(rule, slices.DeleteFunc(slices.Clone(ports), func(port int) bool { return covered != nil && !slices.Contains(covered, port) }))...)
-		}
-		if rule.Protocol != linodego.TCP || covered == nil {
+		unmatched := func(port int) bool { return Matches(rule, linodego.TCP, port) != Yes }
+		on.Inbound = append(on.Inbound, narrow(rule, slices.DeleteFunc(slices.Clone(ports), unmatched))...)
+		if covered := portsOf(rule.Ports); keyword(rule.Protocol) != linodego.TCP || covered == nil {
 			rest.Inbound = append(rest.Inbound, rule)
 		} else {
-			rest.Inbound = append(rest.Inbound, narrow(rule, slices.DeleteFunc(covered, func(port int) bool { return slices.Contains(ports, port) }))...)
+			others := slices.DeleteFunc(covered, func(port int) bool { return slices.Contains(ports, port) })
+			rest.Inbound = append(rest.Inbound, narrow(rule, others)...)
 		}
 	}
 	return on, rest

@@ -1,15 +1,14 @@
 package nodefirewall
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/linode/linodego/v2"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/access"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 )
 
 // filter is a firewall's inbound rules, read to find whom they admit besides trusted sources.
@@ -19,10 +18,8 @@ type filter struct {
 }
 
 type filterRule struct {
-	accepts  bool
-	protocol linodego.NetworkProtocol
-	// ports is nil for all of them.
-	ports   []string
+	linodego.FirewallRuleInbound
+	// sources are those that are not trusted.
 	sources []netip.Prefix
 	// opaque names the rule set or the prefix list that the rule uses, and whose content is not in the firewall.
 	opaque string
@@ -30,48 +27,25 @@ type filterRule struct {
 
 func newFilter(rules linodego.FirewallRules, trusted []netip.Prefix) filter {
 	f := filter{trusted: access.Only(trusted...)}
-	for _, rule := range rules.Inbound {
-		f.rules = append(f.rules, readRule(rule, trusted))
-	}
 	// The policy is a last rule that matches everything.
-	f.rules = append(f.rules, filterRule{
-		accepts: rules.InboundPolicy != drop, protocol: linodego.AllNetworkProtocols, sources: anywhere(),
-	})
+	policy := linodego.FirewallRuleInbound{
+		Action: rules.InboundPolicy, Protocol: linodego.AllNetworkProtocols, Addresses: firewall.ByFamily(anywhere()),
+	}
+	for _, rule := range append(slices.Clip(rules.Inbound), policy) {
+		sources, opaque := firewall.Sources(rule)
+		sources = slices.DeleteFunc(sources, func(source netip.Prefix) bool { return within(source, trusted) })
+		f.rules = append(f.rules, filterRule{rule, sources, opaque})
+	}
 	return f
-}
-
-func readRule(rule linodego.FirewallRuleInbound, trusted []netip.Prefix) filterRule {
-	if rule.RuleSet != 0 {
-		return filterRule{accepts: true, protocol: linodego.AllNetworkProtocols, opaque: "a rule set"}
-	}
-	keywords := map[linodego.NetworkProtocol]linodego.NetworkProtocol{"6": linodego.TCP, "17": linodego.UDP}
-	read := filterRule{accepts: rule.Action != drop, protocol: cmp.Or(keywords[rule.Protocol], rule.Protocol)}
-	if rule.Ports != "" {
-		read.ports = strings.Split(rule.Ports, ",")
-	}
-	for _, text := range slices.Concat(rule.Addresses.IPv4, rule.Addresses.IPv6) {
-		switch source := prefixes(text); {
-		case len(source) == 0:
-			read.opaque = text
-		case !within(source[0], trusted):
-			read.sources = append(read.sources, source[0])
-		}
-	}
-	return read
-}
-
-func (r filterRule) matches(port cloud.NodePort) bool {
-	sameProtocol := r.protocol == linodego.AllNetworkProtocols || r.protocol == ruleProtocol(port.Protocol)
-	return sameProtocol && (r.ports == nil || hasPort(r.ports, port.Number))
 }
 
 // outsider names a source that reaches the port and is neither trusted nor harmless, or is "" if there is none.
 func (f filter) outsider(port cloud.NodePort, harmless []netip.Prefix) string {
 	settled := access.Only(harmless...)
 	for _, rule := range f.rules {
-		switch {
-		case !rule.matches(port):
-		case !rule.accepts:
+		switch match := firewall.Matches(rule.FirewallRuleInbound, ruleProtocol(port.Protocol), port.Number); {
+		case match == firewall.No, match == firewall.Maybe && rule.Action == drop:
+		case rule.Action == drop:
 			settled = settled.Union(access.Only(rule.sources...))
 		case rule.opaque != "" && !access.Everyone().Within(settled):
 			return "whatever " + rule.opaque + " holds"

@@ -371,6 +371,17 @@ func TestRefusedAttachmentIsNotSentOnEverySync(t *testing.T) {
 	require.Less(t, f.sim.Count(attach), 10)
 }
 
+func TestFilterTrustsNoRuleThatItCannotRead(t *testing.T) {
+	everyone, port := linodego.NetworkAddresses{IPv4: []string{"0.0.0.0/0"}}, cloud.NodePort{Protocol: v1.ProtocolTCP, Number: 30080}
+	for _, rule := range []linodego.FirewallRuleInbound{{Protocol: "ANY"}, {Protocol: linodego.TCP, Ports: "30000+"}} {
+		for action, policy := range map[string]string{accept: drop, drop: accept} {
+			rule.Action, rule.Addresses = action, everyone
+			rules := linodego.FirewallRules{InboundPolicy: policy, Inbound: []linodego.FirewallRuleInbound{rule}}
+			require.Equal(t, "0.0.0.0/0", newFilter(rules, nil).outsider(port, nil), "%+v", rule)
+		}
+	}
+}
+
 // The simulator's reading of rules is the reference, over an address space that is small enough to try whole.
 func TestFilterAgreesWithTryingEveryAddress(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))

@@ -145,6 +145,7 @@ func (m *Manager) syncManaged(ctx context.Context, request cloud.NodeFirewallReq
 	if !admit.inVPC && len(firewall.Entities) == 0 {
 		state.Warnings = joinWarning(request.ControlPlane, members)
 	}
+	state.Warnings = append(state.Warnings, rulesLeftOut(request, admit)...)
 	state.Problems = unknownIPv6Sources(request, admit.peers)
 	change := cloud.Change{Action: cloud.Update, Target: "firewall " + firewall.Label, Details: diffRules(firewall.Rules, rules)}
 	if firewall.ID == 0 {

@@ -294,6 +294,23 @@ func TestDistributedLinodeGetsRulesThatItsRegionTakes(t *testing.T) {
 	require.True(t, f.admits(edge, "UDP", core.PublicIPv4, 8472) && f.admits(edge, "IPENCAP", core.PublicIPv4, 0))
 }
 
+func TestOperatorsRuleForAnotherProtocolIsLeftOutOnlyBesideADistributedRegion(t *testing.T) {
+	f := newFixture(t)
+	office := f.request.ControlPlane.Sources
+	f.request.Rules = append(f.request.Rules,
+		cloud.FirewallRule{Name: "allow1", Protocol: "50", Sources: office},
+		cloud.FirewallRule{Name: "allow2", Protocol: v1.ProtocolSCTP, Ports: []string{"9"}, Sources: office})
+	require.NoError(t, f.Check(f.request))
+	core, _ := f.join(linodetest.Linode{Label: "core"})
+	require.Empty(t, f.attachAll().Warnings)
+	require.True(t, f.admits(core, "50", inOffice, 0) && f.admits(core, "132", inOffice, 9))
+	require.False(t, f.admits(core, "50", outsider, 0) || f.admits(core, "47", inOffice, 0))
+
+	edge, _ := f.join(linodetest.Linode{Label: "edge", Region: linodetest.DistributedRegion})
+	require.Contains(t, f.attachAll().Warnings[0].Cause, "protocol 50")
+	require.True(t, f.admits(core, "TCP", edge.PublicIPv4, 10250), "the other rules still follow the Nodes")
+}
+
 func TestNodeBalancersReachWhatTheyServeAndCheck(t *testing.T) {
 	f := newFixture(t)
 	f.restart("nodebalancers:read_only")

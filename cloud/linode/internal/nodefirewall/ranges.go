@@ -3,10 +3,10 @@ package nodefirewall
 import (
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/internal/address"
+	"github.com/mooring-ccm/mooring/internal/portspan"
 )
 
 // nodeBalancerRange is where the NodeBalancers of all customers connect from to private IPv4 backends.
@@ -41,29 +41,8 @@ func within(inner netip.Prefix, ranges []netip.Prefix) bool {
 	return slices.ContainsFunc(ranges, func(outer netip.Prefix) bool { return address.Within(inner, outer) })
 }
 
-// span reads "22" or "2379-2380". What it cannot read holds no port.
-func span(piece string) (first, last int) {
-	from, to, isRange := strings.Cut(piece, "-")
-	if !isRange {
-		to = from
-	}
-	first, _ = strconv.Atoi(strings.TrimSpace(from))
-	last, _ = strconv.Atoi(strings.TrimSpace(to))
-	return first, last
-}
-
-func hasPort(pieces []string, number int) bool {
-	return slices.ContainsFunc(pieces, func(piece string) bool {
-		first, last := span(piece)
-		return first <= number && number <= last
-	})
-}
-
-func portNumbers(pieces []string) (numbers []int) {
-	for _, piece := range pieces {
-		for number, last := span(piece); number <= last; number++ {
-			numbers = append(numbers, number)
-		}
-	}
-	return numbers
+// spansOf reads the ports of one of the operator's rules, which the flags have checked.
+func spansOf(rule cloud.FirewallRule) portspan.List {
+	spans, _ := portspan.ParseList(rule.Ports)
+	return spans
 }

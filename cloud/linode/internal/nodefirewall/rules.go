@@ -14,6 +14,8 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 	"github.com/mooring-ccm/mooring/internal/address"
+	"github.com/mooring-ccm/mooring/internal/portspan"
+	"github.com/mooring-ccm/mooring/internal/words"
 )
 
 const accept, drop = "ACCEPT", "DROP"
@@ -64,7 +66,7 @@ func (l *ruleList) addBalancers(request cloud.NodeFirewallRequest, admit admitte
 			numbers = append(numbers, number)
 		}
 		if protocol == v1.ProtocolTCP {
-			numbers = append(numbers, portNumbers(request.ControlPlane.Ports)...)
+			numbers = append(numbers, spansOf(request.ControlPlane).Ports()...)
 		}
 		for _, port := range admit.backendPorts {
 			if port.Protocol == protocol && !admitsBalancers(request.Rules, port) {
@@ -80,7 +82,7 @@ func (l *ruleList) addBalancers(request cloud.NodeFirewallRequest, admit admitte
 // admitsBalancers reports whether one of the operator's rules opens a port to the NodeBalancers' range.
 func admitsBalancers(rules []cloud.FirewallRule, port cloud.NodePort) bool {
 	return slices.ContainsFunc(rules, func(rule cloud.FirewallRule) bool {
-		return rule.Protocol == port.Protocol && hasPort(rule.Ports, port.Number) && within(nodeBalancerRange(), rule.Sources)
+		return rule.Protocol == port.Protocol && spansOf(rule).Has(port.Number) && within(nodeBalancerRange(), rule.Sources)
 	})
 }
 
@@ -88,7 +90,9 @@ func admitsBalancers(rules []cloud.FirewallRule, port cloud.NodePort) bool {
 func desiredRules(request cloud.NodeFirewallRequest, admit admitted) (linodego.FirewallRules, error) {
 	var list ruleList
 	for _, rule := range operatorRules(request) {
-		list.add(accept, rule.Name, linodego.NetworkProtocol(rule.Protocol), strings.Join(rule.Ports, ","), rule.Sources)
+		if admit.takes(rule) {
+			list.add(accept, rule.Name, ruleProtocol(rule.Protocol), strings.Join(rule.Ports, ","), rule.Sources)
+		}
 	}
 	operators := len(list)
 	list.add(accept, "icmp", linodego.ICMP, "", anywhere())
@@ -114,6 +118,30 @@ func operatorRules(request cloud.NodeFirewallRequest) []cloud.FirewallRule {
 	return append([]cloud.FirewallRule{request.ControlPlane}, request.Rules...)
 }
 
+// takes reports whether the Nodes' regions take a rule's protocol.
+func (a admitted) takes(rule cloud.FirewallRule) bool {
+	return a.anyProtocol || firewall.IsKeyword(ruleProtocol(rule.Protocol))
+}
+
+// rulesLeftOut names the operator's rules for which the API would refuse all the others too.
+func rulesLeftOut(request cloud.NodeFirewallRequest, admit admitted) []cloud.Problem {
+	var protocols []string
+	for _, rule := range request.Rules {
+		if !admit.takes(rule) {
+			protocols = append(protocols, string(rule.Protocol))
+		}
+	}
+	if len(protocols) == 0 {
+		return nil
+	}
+	return []cloud.Problem{{
+		Reason: "NodeFirewallRuleLeftOut",
+		Cause: "A Node is in a distributed region, whose firewalls take no rule for protocol " + words.Some(protocols) +
+			", so that --node-firewall-allow rule admits nothing on any Node",
+		Fix: "carry that traffic over TCP or UDP, or keep the Nodes in core regions",
+	}}
+}
+
 // checkPorts refuses a rule that has more ports than the API allows.
 func checkPorts(rule cloud.FirewallRule) error {
 	if ports := strings.Join(rule.Ports, ","); len(rule.Ports)+strings.Count(ports, "-") > firewall.MostRulePortSpan {
@@ -125,12 +153,11 @@ func checkPorts(rule cloud.FirewallRule) error {
 
 // admitsIPv6NodePorts reports whether a rule admits a range of the usual NodePorts from some IPv6 source.
 func admitsIPv6NodePorts(rule cloud.FirewallRule) bool {
-	return slices.ContainsFunc(rule.Sources, func(source netip.Prefix) bool { return source.Addr().Is6() }) &&
-		slices.ContainsFunc(rule.Ports, func(ports string) bool {
-			var first, last int
-			_, err := fmt.Sscanf(ports, "%d-%d", &first, &last)
-			return err == nil && first <= lastNodePort && last >= firstNodePort
-		})
+	isNodePortRange := func(span portspan.Span) bool {
+		return span.First < span.Last && span.First <= lastNodePort && span.Last >= firstNodePort
+	}
+	fromIPv6 := len(onlyIPv4(rule.Sources)) < len(rule.Sources)
+	return fromIPv6 && rule.Protocol != v1.ProtocolSCTP && slices.ContainsFunc(spansOf(rule), isNodePortRange)
 }
 
 // diffRules lists how two sets of rules differ in effect. It does not look at their order.
