@@ -207,6 +207,25 @@ func TestNoConnectionIsLost(t *testing.T) {
 	assert.Positive(t, sent.Load())
 }
 
+func TestConnectionOutlastsMoreReloadsThanHAProxyAllowsByDefault(t *testing.T) {
+	const byDefault = 50
+	r := parallelRack(t)
+	// This makes any HAProxy behave as 3.3 does.
+	r.write("haproxy.cfg", fmt.Sprintf("global\n    mworker-max-reloads %d\n%s", byDefault, r.read("haproxy.cfg")))
+	web := r.newService("web", r.addMachine("one"))
+	web.ensure()
+	held, err := greet(r.dial("1", web.at(80)))
+	require.NoError(t, err)
+	defer held.Close()
+	for range byDefault + 3 {
+		require.NoError(t, haproxy{socket: r.path("master.sock")}.reload(t.Context()))
+	}
+	_, err = fmt.Fprintln(held, "still there")
+	require.NoError(t, err)
+	_, err = held.line()
+	require.NoError(t, err)
+}
+
 func TestSourceRangesProxyProtocolAndAffinity(t *testing.T) {
 	r := parallelRack(t)
 	web := r.newService("web", r.addMachine("one"), r.addMachine("two"))
