@@ -111,6 +111,17 @@ func Explain(err error, format string, args ...any) cloud.Problem {
 	return cloud.Problem{Reason: "CloudCallFailed", Cause: what + ": " + err.Error()}
 }
 
+// WithFix gives a failed call a better fix than that of its class. Any other error is returned as it is.
+func WithFix(err error, fix string) error {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok {
+		return err
+	}
+	fixed := *failure
+	fixed.Fix = fix
+	return &fixed
+}
+
 // Is reports whether a call failed in one of these ways.
 func Is(err error, classes ...Class) bool {
 	failure, ok := errors.AsType[*Error](err)

@@ -18,6 +18,8 @@ const (
 	vpcs          = "/vpcs"
 )
 
+const locks = "/locks"
+
 // target is where the suite runs.
 type target struct {
 	url, region string
@@ -30,12 +32,14 @@ type target struct {
 type account struct {
 	target
 	*acceptance.Run
-	billed map[product]int
-	shared shared
+	// version is that of the API which the current check uses.
+	version string
+	billed  map[product]int
+	shared  shared
 }
 
 func newAccount(at target, out io.Writer) *account {
-	a := &account{target: at, billed: map[product]int{}}
+	a := &account{target: at, version: stable, billed: map[product]int{}}
 	a.Run = acceptance.NewRun(acceptance.API{
 		Collections: []string{nodeBalancers, linodes, firewalls, vpcs},
 		NameField:   "label",
@@ -46,12 +50,30 @@ func newAccount(at target, out io.Writer) *account {
 		List: func(ctx context.Context, collection string) ([]value, error) {
 			return a.fetchAll(ctx, request{path: collection})
 		},
-		Delete: func(ctx context.Context, m acceptance.Made) (reply, error) {
-			return a.send(ctx, request{method: http.MethodDelete, path: m.Path, token: m.Token})
-		},
+		Delete:  a.remove,
 		Command: "make acceptance",
 	}, out)
 	return a
+}
+
+// remove deletes something that the run has created, and first any lock that it has been given.
+func (a *account) remove(ctx context.Context, m acceptance.Made) (reply, error) {
+	deletion := request{method: http.MethodDelete, path: m.Path, token: m.Token}
+	answer, err := a.send(ctx, deletion)
+	if err != nil || answer.OK() || answer.Status == http.StatusNotFound {
+		return answer, err
+	}
+	// A token that cannot list locks has made none.
+	all, _ := a.fetchAll(ctx, request{path: locks, version: beta})
+	for _, lock := range all {
+		if lock.Text("entity.type") == "nodebalancer" && pathOf(nodeBalancers, lock.At("entity")) == m.Path {
+			if _, err := a.fetch(ctx, request{method: http.MethodDelete, path: pathOf(locks, lock), version: beta}); err != nil {
+				return answer, err
+			}
+			return a.send(ctx, deletion)
+		}
+	}
+	return answer, nil
 }
 
 // create marks a new object as the run's, and keeps to the cost that was announced.

@@ -22,11 +22,14 @@ type (
 
 func texts(items []value, path string) []string { return acceptance.Texts(items, path) }
 
+// The versions of the API.
+const stable, beta = "v4", "v4beta"
+
 type request struct {
 	method, path string
 	body         any
 	filter       object
-	// version is v4beta if it is empty, and token the main one.
+	// version is that of the check if it is empty, and token the main one.
 	version, token string
 }
 
@@ -49,7 +52,7 @@ func (a *account) sendOnce(ctx context.Context, r request) (reply, error) {
 		header.Set("X-Filter", string(filter))
 	}
 	return acceptance.Request{
-		Method: r.method, Endpoint: strings.TrimRight(a.url, "/") + "/" + cmp.Or(r.version, "v4beta"), Path: r.path,
+		Method: r.method, Endpoint: strings.TrimRight(a.url, "/") + "/" + cmp.Or(r.version, a.version), Path: r.path,
 		Header: header, Body: r.body, ErrorField: "errors",
 	}.Send(ctx)
 }

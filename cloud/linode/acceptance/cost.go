@@ -34,7 +34,7 @@ func productOf(collection string, body object) product {
 
 // allowance is the most that a run creates.
 func (a *account) allowance() map[product]int {
-	most := map[product]int{commonBalancers: 43, nanodes: 4, premiumBalancers: 0}
+	most := map[product]int{commonBalancers: 46, nanodes: 5, premiumBalancers: 0}
 	if a.premium {
 		most[premiumBalancers] = 6
 	}

@@ -98,7 +98,7 @@ func TestARunMarksAllThatItCreatesAndLeavesTheAccountAsItWas(t *testing.T) {
 	assert.NotContains(t, string(out), c.Token())
 	assert.Regexp(t, `no +Do filters ignore case`, string(out))
 	assert.Regexp(t, `unsettled +Is a restricted user refused.*\n +Set LINODE_RESTRICTED_TOKEN`, string(out))
-	assert.Regexp(t, `skipped +The types premium.*\n +Run it with PREMIUM=1`, string(out))
+	assert.Regexp(t, `skipped +The type premium.*\n +Run it with PREMIUM=1`, string(out))
 
 	tag := printedTag(t, strings.NewReader(string(out)))
 	for _, collection := range []string{nodeBalancers, linodes, firewalls} {

@@ -99,8 +99,19 @@ func questions() []question {
 			c.checkedStatus(later)
 			return c.get(rejecting).Text("nodes_status.down") == "1"
 		}},
+		{"Is the type enterprise refused?", "NoEnterpriseType", func(c *check) bool {
+			return c.refusedOver(c.tryBalancer(object{"type": "enterprise"}), "type")
+		}},
 		{"Does the type premium_40gb read back as enterprise?", "RenamePremium40GB", func(c *check) bool {
-			return c.balancer(object{"type": "premium_40gb"}).Text("type") == "enterprise"
+			answer := c.tryBalancer(object{"type": "premium_40gb"})
+			return !c.refusedOver(answer, "type") && answer.Text("type") == "enterprise"
+		}},
+		{"Does v4 show locks and backend_connectivity?", "V4ShowsBetaFields", func(c *check) bool {
+			return c.showsBetaFields()
+		}},
+		{"Does v4beta lack locks or backend_connectivity?", "V4BetaLacksFields", func(c *check) bool {
+			c.version = beta
+			return !c.showsBetaFields()
 		}},
 		{"Does a create ignore backend_vpcs?", "OnlyVPCField=vpcs", func(c *check) bool {
 			_, places := c.inVPC("backend_vpcs")
@@ -126,6 +137,19 @@ func questions() []question {
 			c.put(path, object{"firewall_ids": []any{c.closedFirewall()}})
 			return answer.OK()
 		}},
+		{"Does a Linode interface with a disabled firewall refuse new routes?", "DisabledFirewallFreezesInterface", func(c *check) bool {
+			c.needsScope("ips")
+			firewall := c.Accepted(c.newFirewall()).Value
+			_, path := c.vpcInterface(firewall.ID())
+			c.put(path, routing([]string{"10.77.104.0/24"}))
+			c.put(pathOf(firewalls, firewall), object{"status": "disabled"})
+			return !c.tryPut(path, routing(nil)).OK()
+		}},
+		{"Did a firewall lack a device that had just been attached?", "AttachLag=5s", func(c *check) bool {
+			b, firewall := c.balancer(nil), c.Accepted(c.newFirewall()).Value
+			c.put(b.path+"/firewalls", object{"firewall_ids": []any{firewall.ID()}})
+			return len(c.get(pathOf(firewalls, firewall)).At("entities").List()) == 0
+		}},
 		{"Is backend_ipv6_prefix null on a NodeBalancer with IPv6 backends?", "NoBackendIPv6Prefix", func(c *check) bool {
 			b := c.balancer(nil)
 			c.post(c.addPort(b, tcpPort(80))+"/nodes", c.ipv6Backend())
@@ -141,15 +165,31 @@ func questions() []question {
 			c.Skip("Use an account in which an LKE cluster has a NodeBalancer. The suite only reads it.")
 			return false
 		}},
-		{"Does deleting a backend cut its open connections?", "DeleteCutsConnections", func(c *check) bool {
-			c.Skip("No reply shows it. Hold a connection open through a NodeBalancer, delete its backend, and wait 60 seconds.")
-			return false
-		}},
-		{"Are a certificate's DH PARAMETERS dropped?", "DropDHParameters", func(c *check) bool {
-			c.Skip("No reply shows it. Give a port 4,096-bit parameters, and read the size of the key in openssl s_client -tls1_2 -cipher DHE.")
-			return false
-		}},
 	}
+}
+
+func manualQuestions() []manualQuestion {
+	const hold = "Hold a connection open through a NodeBalancer, "
+	return []manualQuestion{
+		{"Does deleting a backend cut its open connections?", "DeleteCutsConnections", hold + "delete its backend, and wait 60 seconds."},
+		{"Does the mode reject cut open connections?", "", hold + "set its backend to reject, and wait 60 seconds."},
+		{"Do other changes than a mode take up to 60 seconds to apply?", "", "Add a port, then a backend, and time the first connection to each."},
+		{"Is only one of several backup backends used?", "", "Give a port two, and no other backend, and see which of them answer."},
+		{"Does a firewall filter only some time after it is attached?", "", "Attach a closed one to a Linode that you ping, and time the first loss."},
+		{
+			"Does one Linode's live migration keep a firewall from all other devices?", "MigrationFreezesEveryDevice",
+			"When Linode announces a live migration, attach that Linode's firewall to another during it.",
+		},
+		{
+			"Are a certificate's DH PARAMETERS dropped?", "DropDHParameters",
+			"Give a port 4,096-bit parameters, and read the size of the key in openssl s_client -tls1_2 -cipher DHE.",
+		},
+	}
+}
+
+func (c *check) showsBetaFields() bool {
+	read := c.get(c.balancer(nil).path)
+	return read.Text("locks") != "" && read.Text("backend_connectivity") != ""
 }
 
 // listedLabel creates a NodeBalancer, and returns its label once a filter finds it.

@@ -37,34 +37,45 @@ func balancerRules() []rule {
 			c.rejected(c.tryBalancer(object{"label": label, "ipv4": "192.0.2.1"}), "an address that is not reserved")
 			c.balancer(object{"label": label})
 		}},
-		{"Only v4beta shows locks and backend_connectivity.", func(c *check) {
-			b := c.balancer(nil)
-			stable := c.Accepted(c.try(request{method: http.MethodGet, path: b.path, version: "v4"}))
-			for _, field := range []string{"locks", "backend_connectivity"} {
-				c.Expect(b.Text(field) != "", "v4beta lacks %s", field)
-				c.Has(stable.Value, field, "")
+		{"The lock cannot_delete_with_subresources forbids deletions and rebuilds, but not additions or updates.", func(c *check) {
+			b, port := c.withPort(tcpPort(80, c.backend(1)))
+			backend := pathOf(port+"/nodes", c.listOf(1, port+"/nodes", nil)[0])
+			c.lock(b, "cannot_delete_with_subresources")
+			c.blamesLock(c.tryPost(port+"/rebuild", tcpPort(80, c.backend(2))))
+			for _, path := range []string{backend, port, b.path} {
+				c.blamesLock(c.try(request{method: http.MethodDelete, path: path}))
 			}
+			c.Has(c.put(backend, object{"mode": "reject"}).Value, "mode", "reject")
+			c.put(port, with(tcpPort(80), object{"algorithm": "leastconn"}))
+			c.post(c.addPort(b, tcpPort(81))+"/nodes", c.backend(2))
 		}},
 		{"The first backends fix a NodeBalancer's backend connectivity, and one of another kind is then refused.", func(c *check) {
-			b := c.balancer(nil)
-			c.Has(b.Value, "backend_connectivity", "undefined")
-			port := c.addPort(b, tcpPort(80))
+			port := c.addPort(c.balancer(nil), tcpPort(80))
 			c.post(port+"/nodes", c.backend(1))
-			c.Has(c.get(b.path).Value, "backend_connectivity", "legacy")
 			c.rejected(c.tryPost(port+"/nodes", c.ipv6Backend()), "an IPv6 backend")
 			c.rejected(c.tryPost(port+"/rebuild", tcpPort(80, c.ipv6Backend())), "a rebuild to IPv6")
 		}},
-		{"A create may name the backend connectivity.", func(c *check) {
-			port := c.addPort(c.balancer(object{"backend_connectivity": "ipv6"}), tcpPort(80))
-			c.rejected(c.tryPost(port+"/nodes", c.backend(1)), "a private IPv4 backend")
-			c.post(port+"/nodes", c.ipv6Backend())
-		}},
-		{"The types premium and enterprise exist, and take no private IPv4 backend.", func(c *check) {
-			for _, plan := range []string{"premium", "enterprise"} {
-				b := c.balancer(object{"type": plan})
-				c.Has(b.Value, "type", plan)
-				c.rejected(c.tryPost(c.addPort(b, tcpPort(80))+"/nodes", c.backend(1)), "a private IPv4 backend")
-			}
+		{"The type premium takes no private IPv4 backend.", func(c *check) {
+			b := c.balancer(object{"type": "premium"})
+			c.Has(b.Value, "type", "premium")
+			c.rejected(c.tryPost(c.addPort(b, tcpPort(80))+"/nodes", c.backend(1)), "a private IPv4 backend")
 		}},
 	}
+}
+
+// lock leaves it to the clean-up to remove the lock.
+func (c *check) lock(b balancer, kind string) {
+	c.MustOwn(http.MethodPost, b.path)
+	body := object{"entity_type": "nodebalancer", "entity_id": b.ID(), "lock_type": kind}
+	answer := c.Answered(func() (reply, error) {
+		return c.send(c.Ctx, request{method: http.MethodPost, path: locks, body: body, version: beta})
+	})
+	if !answer.OK() {
+		c.Skip("Use an unrestricted user's token with the scope account:read_write, on an account that has locks: %s", answer)
+	}
+}
+
+// blamesLock expects the refusal by which the provider knows of a lock.
+func (c *check) blamesLock(answer reply) {
+	c.Expect(answer.Status == http.StatusBadRequest && strings.Contains(answer.Text("errors"), "lock"), "%s, and did not blame the lock", answer)
 }

@@ -72,6 +72,16 @@ func firewallRules() []rule {
 			c.put(b.path+"/firewalls", swap)
 			c.Has(c.listOf(1, b.path+"/firewalls", nil)[0], "id", second.ID())
 		}},
+		{"The list of firewalls shows each one's rules and devices.", func(c *check) {
+			firewall := c.Accepted(c.tryCreate(firewalls, object{"rules": closedRules(allow("80", client))})).Value
+			b := c.balancer(object{"firewall_id": firewall.ID()})
+			c.Until("the list shows the firewall with its rule and its NodeBalancer", func() bool {
+				return slices.ContainsFunc(c.list(firewalls, nil), func(listed value) bool {
+					return listed.Text("id") == firewall.Text("id") &&
+						listed.Text("rules.inbound.0.ports") == "80" && listed.Text("entities.0.id") == b.Text("id")
+				})
+			})
+		}},
 		{"A firewall can be disabled, and outlives its NodeBalancer.", func(c *check) {
 			firewall := c.Accepted(c.newFirewall()).Value
 			b, path := c.balancer(object{"firewall_id": firewall.ID()}), pathOf(firewalls, firewall)

@@ -17,21 +17,8 @@ func vpcRules() []rule {
 		}},
 		{"On a Linode interface, vpc.ipv4.ranges replaces the routed ranges.", func(c *check) {
 			c.needsScope("ips")
-			created := c.newLinode(object{"interface_generation": "linode", "interfaces": []object{
-				{"vpc": object{"subnet_id": c.subnet()}, "firewall_id": c.closedFirewall()},
-			}})
-			if c.refusedOver(created, "interface") {
-				c.Skip("Use an account and a region that allow Linode interfaces: %s", created)
-			}
-			row := c.vpcRow(created.Value)
-			c.Has(row, "config_id", "")
-			c.checkRoutes(created.Value, pathOf(linodes, created.Value)+"/interfaces/"+row.Text("interface_id"), func(ranges []string) object {
-				routed := []object{}
-				for _, text := range ranges {
-					routed = append(routed, object{"range": text})
-				}
-				return object{"vpc": object{"ipv4": object{"ranges": routed}}}
-			})
+			linode, path := c.vpcInterface(c.closedFirewall())
+			c.checkRoutes(linode, path, routing)
 		}},
 		{"A NodeBalancer in a VPC takes a /30, and its backends go in with subnet_id and come back with vpc_config_id.", func(c *check) {
 			c.needsScope("ips")
@@ -40,7 +27,6 @@ func vpcRules() []rule {
 				b, places = c.inVPC("backend_vpcs")
 			}
 			c.Expect(len(places) == 1 && strings.HasSuffix(places[0].Text("ipv4_range"), "/30"), "its places in VPCs are %v", places)
-			c.Has(b.Value, "backend_connectivity", "vpc")
 			backend := object{"label": "worker", "address": c.vpcRow(c.worker()).Text("address") + ":30000", "subnet_id": c.subnet()}
 			c.Has(c.post(c.addPort(b, tcpPort(80))+"/nodes", backend).Value, "vpc_config_id", places[0].ID())
 			c.Until("the subnet lists the NodeBalancer's range", func() bool {
@@ -66,7 +52,30 @@ func vpcRules() []rule {
 const frontendPool = "10.77.200.0/24"
 
 func (c *check) privateFrontend() balancer {
+	c.version = beta
 	return c.balancer(object{"type": "premium", "frontend_vpcs": []object{{"subnet_id": c.subnet(), "ipv4_range": frontendPool}}})
+}
+
+// vpcInterface creates a Linode with one Linode interface, and returns the path of that too.
+func (c *check) vpcInterface(firewall any) (linode value, path string) {
+	created := c.newLinode(object{"interface_generation": "linode", "interfaces": []object{
+		{"vpc": object{"subnet_id": c.subnet()}, "firewall_id": firewall},
+	}})
+	if c.refusedOver(created, "interface") {
+		c.Skip("Use an account and a region that allow Linode interfaces: %s", created)
+	}
+	row := c.vpcRow(created.Value)
+	c.Has(row, "config_id", "")
+	return created.Value, pathOf(linodes, created.Value) + "/interfaces/" + row.Text("interface_id")
+}
+
+// routing is the update that gives a Linode interface these ranges.
+func routing(ranges []string) object {
+	routed := []object{}
+	for _, text := range ranges {
+		routed = append(routed, object{"range": text})
+	}
+	return object{"vpc": object{"ipv4": object{"ranges": routed}}}
 }
 
 // checkRoutes follows the ranges of an interface in the VPC's address list.

@@ -46,18 +46,24 @@ func newSimulator(t *testing.T, switches ...string) *linodetest.Server {
 }
 
 func (a *account) attempt(ctx context.Context, test func(*check)) acceptance.Outcome {
-	return a.Attempt(ctx, func(c *acceptance.Check) { test(&check{a, c}) })
+	return a.Attempt(ctx, func(c *acceptance.Check) { test(a.newCheck(c)) })
 }
 
 func everySwitch() (switches []string) {
 	for _, q := range questions() {
 		switches = append(switches, q.quirk)
 	}
+	for _, q := range manualQuestions() {
+		if q.quirk != "" {
+			switches = append(switches, q.quirk)
+		}
+	}
 	return switches
 }
 
 func TestEveryRuleHoldsWhateverTheAnswers(t *testing.T) {
-	for name, switches := range map[string][]string{"off": nil, "on": everySwitch()} {
+	dearest := slices.DeleteFunc(everySwitch(), func(quirk string) bool { return quirk == "NoEnterpriseType" })
+	for name, switches := range map[string][]string{"off": nil, "on": everySwitch(), "dearest": dearest} {
 		t.Run(name, func(t *testing.T) {
 			a := newAccount(simulated(newSimulator(t, switches...)), io.Discard)
 			for _, r := range rules() {
@@ -71,7 +77,7 @@ func TestEveryRuleHoldsWhateverTheAnswers(t *testing.T) {
 				assert.Empty(t, a.attempt(t.Context(), func(c *check) { q.probe(c) }).Failure, q.text)
 			}
 			require.NoError(t, a.CleanUp(t.Context()))
-			if switches != nil {
+			if name == "dearest" {
 				assert.Equal(t, a.allowance(), map[product]int{
 					commonBalancers: a.billed[commonBalancers], premiumBalancers: a.billed[premiumBalancers], nanodes: a.billed[nanodes],
 				}, "the cost that is announced is that of the dearest run")
@@ -87,10 +93,6 @@ func TestEveryQuestionFollowsItsSwitch(t *testing.T) {
 			for want, switches := range map[bool][]string{true: {q.quirk}, false: others} {
 				var answer bool
 				ended := newAccount(simulated(newSimulator(t, switches...)), io.Discard).attempt(t.Context(), func(c *check) { answer = q.probe(c) })
-				if q.quirk == "DeleteCutsConnections" || q.quirk == "DropDHParameters" {
-					assert.Contains(t, ended.Lacking, "No reply shows it")
-					continue
-				}
 				require.Zero(t, ended)
 				assert.Equal(t, want, answer)
 			}

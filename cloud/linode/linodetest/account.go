@@ -18,6 +18,7 @@ type Account struct {
 	linodes       map[int]*Linode
 	nodeBalancers map[int]*NodeBalancer
 	firewalls     map[int]*Firewall
+	locks         map[int]*resourceLock
 	vpcs          map[int]*VPC
 	subnets       map[int]*Subnet
 	reservedIPs   map[string]*ReservedIP
@@ -39,6 +40,7 @@ func (s *Server) AddAccount() *Account {
 		linodes:       map[int]*Linode{},
 		nodeBalancers: map[int]*NodeBalancer{},
 		firewalls:     map[int]*Firewall{},
+		locks:         map[int]*resourceLock{},
 		vpcs:          map[int]*VPC{},
 		subnets:       map[int]*Subnet{},
 		reservedIPs:   map[string]*ReservedIP{},

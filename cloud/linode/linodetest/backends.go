@@ -210,7 +210,7 @@ func deleteBackend(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.Contains(nb.Locks, CannotDeleteWithSubresources) {
+	if nb.partsLocked() {
 		return nil, locked()
 	}
 	c.deleted(config.ID, config.Backends[i])

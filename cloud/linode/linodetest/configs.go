@@ -161,6 +161,9 @@ func rebuildConfig(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if nb.partsLocked() {
+		return nil, locked()
+	}
 	v := newChecker()
 	rebuilt, err := c.buildConfig(v, nb, *config, []byte(c.request.Body))
 	if err := v.errOr(err); err != nil {
@@ -190,7 +193,7 @@ func deleteConfig(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.Contains(nb.Locks, CannotDeleteWithSubresources) {
+	if nb.partsLocked() {
 		return nil, locked()
 	}
 	c.deleted(nb.ID, *config)

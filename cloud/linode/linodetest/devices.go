@@ -1,6 +1,10 @@
 package linodetest
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // Device attaches a firewall to a Linode, a Linode interface or a NodeBalancer.
 type Device struct {
@@ -18,10 +22,24 @@ func (a *Account) attach(f *Firewall, kind string, entityID int) Device {
 		d.linodeID = a.interfaceOwner(entityID).ID
 	}
 	f.Devices = append(f.Devices, d)
-	if nb := a.nodeBalancers[entityID]; nb != nil {
-		nb.FirewallID = f.ID
-	}
+	a.unlist(d.ID, a.server.quirks.AttachLag)
+	a.noteFirewallOf(entityID)
 	return d
+}
+
+// noteFirewallOf brings a NodeBalancer's FirewallID up to date.
+func (a *Account) noteFirewallOf(entityID int) {
+	if nb := a.nodeBalancers[entityID]; nb != nil {
+		nb.FirewallID = cmp.Or(a.firewallOf(entityID), &Firewall{}).ID
+	}
+}
+
+// shownDevices leaves out those that reads do not show yet.
+func (a *Account) shownDevices(f *Firewall) []Device {
+	if len(a.lag.unlisted) == 0 {
+		return f.Devices
+	}
+	return slices.DeleteFunc(slices.Clone(f.Devices), func(d Device) bool { return time.Now().Before(a.lag.unlisted[d.ID]) })
 }
 
 // detachEverywhere takes a Linode with its interfaces, one interface or a NodeBalancer off its firewall.
@@ -36,9 +54,7 @@ func (a *Account) detachEverywhere(entityID int) {
 
 func (a *Account) detach(f *Firewall, device Device) {
 	f.Devices = slices.DeleteFunc(f.Devices, func(d Device) bool { return d.ID == device.ID })
-	if nb := a.nodeBalancers[device.EntityID]; nb != nil {
-		nb.FirewallID = 0
-	}
+	a.noteFirewallOf(device.EntityID)
 }
 
 func (a *Account) detachAll(f *Firewall) {
@@ -74,7 +90,7 @@ func listDevices(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return page(c, f.Devices, c.renderDevice, nil)
+	return page(c, c.shownDevices(f), c.renderDevice, nil)
 }
 
 func getDevice(c *call) (any, error) {
@@ -101,7 +117,7 @@ func createDevice(c *call) (any, error) {
 	c.checkAttachable(v, "", f.ID)
 	if v.oneOf("type", body.Type, "linode", interfaceDevice, "nodebalancer") {
 		c.checkDevice(v, "id", body.Type, body.ID)
-		c.checkLinodesTake(v, f.Rules, Device{Type: body.Type, EntityID: body.ID})
+		c.checkDeviceMayChange(v, f, Device{Type: body.Type, EntityID: body.ID})
 	}
 	if err := v.err(); err != nil {
 		return nil, err
@@ -114,7 +130,12 @@ func deleteDevice(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.detach(c.firewalls[c.ids[0]], d)
+	f, v := c.firewalls[c.ids[0]], newChecker()
+	c.checkDeviceMayChange(v, f, d)
+	if err := v.err(); err != nil {
+		return nil, err
+	}
+	c.detach(f, d)
 	return object{}, nil
 }
 
@@ -123,11 +144,7 @@ func listNodeBalancerFirewalls(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	var attached []*Firewall
-	if nb.FirewallID != 0 && c.user.access(nb.FirewallID) != NoAccess {
-		attached = append(attached, c.firewalls[nb.FirewallID])
-	}
-	return page(c, attached, c.renderFirewall, nil)
+	return c.listFirewallsOf(nb.ID)
 }
 
 // replaceNodeBalancerFirewalls swaps the firewall in one step, with no moment at which there is none.

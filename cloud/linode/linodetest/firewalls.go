@@ -56,7 +56,7 @@ func (f *Firewall) entity() entity { return newEntity("firewall", f.ID, f.Label)
 func (a *Account) renderFirewall(f *Firewall) any {
 	return object{
 		"id": f.ID, "label": f.Label, "status": f.Status, "tags": copyOf(f.Tags), "created": f.created, "updated": f.updated,
-		"rules": f.Rules.render(), "entities": each(f.Devices, a.deviceEntity),
+		"rules": f.Rules.render(), "entities": each(a.shownDevices(f), a.deviceEntity),
 	}
 }
 
@@ -160,11 +160,15 @@ func updateFirewall(c *call) (any, error) {
 		held := c.firewallOf(d.EntityID)
 		v.require(status != "enabled" || held == f || !held.enabled(), "status", tooManyFirewalls)
 	}
+	c.checkLinodesTake(v, Rules{}, f.Devices...)
 	v.tags(body.Tags)
 	if err := v.err(); err != nil {
 		return nil, err
 	}
 	f.Label, f.Status, f.updated = label, status, timestamp()
+	for _, d := range f.Devices {
+		c.noteFirewallOf(d.EntityID)
+	}
 	if body.Tags != nil {
 		f.Tags = tagSet(body.Tags)
 	}

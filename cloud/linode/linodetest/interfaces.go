@@ -234,6 +234,9 @@ func updateInterface(c *call) (any, error) {
 	if err := c.decode(&body); err != nil {
 		return nil, err
 	}
+	if c.frozenByFirewall(c.ids[1]) {
+		return nil, invalid("", "This interface cannot be updated")
+	}
 	var ranges []string
 	if body.VPC.IPv4.Ranges != nil {
 		ranges = each(body.VPC.IPv4.Ranges, func(r routed) string { return r.Range })

@@ -10,8 +10,8 @@ import (
 // topLevel is the parent of NodeBalancers and firewalls.
 const topLevel = 0
 
-// lag is what the lists have yet to show under [Quirks.ListLag]. Objects are known by ID, with the time at which the
-// lists learn of their creation or deletion.
+// lag is what the lists have yet to show under [Quirks.ListLag] and [Quirks.AttachLag]. Objects are known by ID, with
+// the time at which the lists learn of their creation or deletion.
 type lag struct {
 	unlisted map[int]time.Time
 	ghosts   []ghost
@@ -29,8 +29,10 @@ func (a *Account) CatchUp() {
 	a.lag = lag{}
 }
 
-func (a *Account) created(id int) {
-	if delay := a.server.quirks.ListLag; delay > 0 {
+func (a *Account) created(id int) { a.unlist(id, a.server.quirks.ListLag) }
+
+func (a *Account) unlist(id int, delay time.Duration) {
+	if delay > 0 {
 		if a.lag.unlisted == nil {
 			a.lag.unlisted = map[int]time.Time{}
 		}

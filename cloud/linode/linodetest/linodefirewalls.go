@@ -29,10 +29,18 @@ func (a *Account) firewallOf(entityID int) *Firewall {
 	return attached[max(0, slices.IndexFunc(attached, (*Firewall).enabled))]
 }
 
-func (a *Account) firewallsOf(entityID int) []*Firewall {
-	return slices.DeleteFunc(inOrder(a.firewalls), func(f *Firewall) bool {
-		return !slices.ContainsFunc(f.Devices, func(d Device) bool { return d.EntityID == entityID })
-	})
+func (a *Account) firewallsOf(entityID int) (attached []*Firewall) {
+	for _, f := range a.firewalls {
+		if holds(f.Devices, entityID) {
+			attached = append(attached, f)
+		}
+	}
+	slices.SortFunc(attached, func(f, g *Firewall) int { return f.ID - g.ID })
+	return attached
+}
+
+func holds(devices []Device, entityID int) bool {
+	return slices.ContainsFunc(devices, func(d Device) bool { return d.EntityID == entityID })
 }
 
 func (f *Firewall) enabled() bool { return f.Status == "enabled" }
@@ -51,6 +59,20 @@ func (c *call) checkLinodesTake(v checker, rules Rules, devices ...Device) {
 			v.require(l.Region != DistributedRegion || !rules.needCoreRegion(), "", "A distributed region takes no numeric protocol, nor ALL")
 		}
 	}
+}
+
+// checkDeviceMayChange checks that the device can be attached or detached now.
+func (c *call) checkDeviceMayChange(v checker, f *Firewall, d Device) {
+	c.checkLinodesTake(v, f.Rules, d)
+	if c.server.quirks.MigrationFreezesEveryDevice {
+		c.checkLinodesTake(v, Rules{}, f.Devices...)
+	}
+}
+
+// frozenByFirewall reports whether a Linode interface takes no update.
+func (c *call) frozenByFirewall(interfaceID int) bool {
+	disabled := func(f *Firewall) bool { return !f.enabled() }
+	return c.server.quirks.DisabledFirewallFreezesInterface && slices.ContainsFunc(c.firewallsOf(interfaceID), disabled)
 }
 
 // interfaceIDs lists a Linode's Linode interfaces. Those of a configuration profile take no firewall of their own.
@@ -103,7 +125,7 @@ func (c *call) checkDevice(v checker, field, kind string, id int) {
 	}
 	v.require(exists && c.user.access(granted) == ReadWrite, field, "Entity not found")
 	held := c.firewallOf(id)
-	leavesRoom := held != nil && !held.enabled() && kind != "nodebalancer" && c.server.quirks.DisabledFirewallLeavesRoom
+	leavesRoom := held != nil && !held.enabled() && c.server.quirks.DisabledFirewallLeavesRoom
 	v.require(held == nil || leavesRoom, field, tooManyFirewalls)
 }
 
@@ -128,7 +150,7 @@ func replaceLinodeFirewalls(c *call) (any, error) {
 	v.require(l.InterfaceGeneration == LegacyConfig, "", "A Linode with Linode interfaces takes a firewall on each interface")
 	for _, id := range ids {
 		if f := c.firewalls[id]; f != nil {
-			c.checkLinodesTake(v, f.Rules, Device{Type: "linode", EntityID: l.ID})
+			c.checkDeviceMayChange(v, f, Device{Type: "linode", EntityID: l.ID})
 		}
 	}
 	if err := v.err(); err != nil {
@@ -149,6 +171,8 @@ func listInterfaceFirewalls(c *call) (any, error) {
 }
 
 func (c *call) listFirewallsOf(entityID int) (any, error) {
-	attached := slices.DeleteFunc(c.firewallsOf(entityID), func(f *Firewall) bool { return c.user.access(f.ID) == NoAccess })
+	attached := slices.DeleteFunc(c.firewallsOf(entityID), func(f *Firewall) bool {
+		return c.user.access(f.ID) == NoAccess || !holds(c.shownDevices(f), entityID)
+	})
 	return page(c, attached, c.renderFirewall, nil)
 }

@@ -34,7 +34,7 @@ func (c *call) renderNodeBalancer(nb *NodeBalancer) any {
 	if source := nb.BackendIPv6Source(); source != "" && !c.server.quirks.NoBackendIPv6Prefix {
 		rendered["backend_ipv6_prefix"] = netip.MustParsePrefix(source + "/96").Masked().String()
 	}
-	if c.beta() {
+	if quirks := c.server.quirks; c.beta() && !quirks.V4BetaLacksFields || !c.beta() && quirks.V4ShowsBetaFields {
 		rendered["locks"], rendered["backend_connectivity"] = copyOf(nb.Locks), nb.BackendConnectivity
 	}
 	return rendered
@@ -149,6 +149,7 @@ func (c *call) buildNodeBalancer(body nodeBalancerRequest) (*NodeBalancer, error
 	c.change(v, nb, body.nodeBalancerChanges)
 	v.region(nb.Region)
 	v.oneOf("type", nb.Type, "common", "premium", "enterprise", "premium_40gb")
+	v.require(!c.server.quirks.NoEnterpriseType || nb.Type == "common" || nb.Type == "premium", "type", "Must be common or premium")
 	if nb.Type == "premium_40gb" && c.server.quirks.RenamePremium40GB {
 		nb.Type = "enterprise"
 	}
@@ -237,8 +238,6 @@ func deleteNodeBalancer(c *call) (any, error) {
 	c.record(c.user, "nodebalancer_delete", "notification", c.removeNodeBalancer(nb.ID).entity())
 	return object{}, nil
 }
-
-func locked() error { return invalid("", "This resource is locked and cannot be deleted.") }
 
 func listNodeBalancerTypes(c *call) (any, error) {
 	price := func(region string, hourly, monthly float64) object {

@@ -65,18 +65,6 @@ func (a *Account) Reloads() int {
 	return a.reloads
 }
 
-// The locks that a NodeBalancer can have.
-const (
-	CannotDelete                 = "cannot_delete"
-	CannotDeleteWithSubresources = "cannot_delete_with_subresources" // its configs and backends too
-)
-
-// SetLocks replaces a NodeBalancer's locks.
-func (a *Account) SetLocks(nodeBalancerID int, locks ...string) {
-	defer a.server.lock()()
-	mustFind(a.nodeBalancers, "NodeBalancer", nodeBalancerID).Locks = slices.Clone(locks)
-}
-
 // SetLKECluster marks a NodeBalancer as belonging to an LKE cluster.
 func (a *Account) SetLKECluster(nodeBalancerID, clusterID int) {
 	defer a.server.lock()()

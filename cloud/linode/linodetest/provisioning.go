@@ -28,7 +28,8 @@ func createLinode(c *call) (any, error) {
 		Generation          string `json:"interface_generation"`
 		Interfaces          []struct {
 			inSubnet
-			VPC inSubnet
+			VPC        inSubnet
+			FirewallID *int `json:"firewall_id"`
 		}
 	}
 	if !c.user.mayCreate() {
@@ -54,10 +55,15 @@ func createLinode(c *call) (any, error) {
 	if body.Booted != nil && !*body.Booted {
 		l.Status = "offline"
 	}
+	var vpcFirewall *int
 	for i, asked := range body.Interfaces {
 		if id := cmp.Or(asked.SubnetID, asked.VPC.SubnetID); id != 0 {
 			v.at("interfaces", i).require(c.subnets[id] != nil, "subnet_id", "Subnet not found")
 			l.VPC = &VPCInterface{SubnetID: id, Inactive: l.Status == "offline"}
+			vpcFirewall = asked.FirewallID
+		}
+		if asked.FirewallID != nil {
+			c.checkAttachable(v.at("interfaces", i), "firewall_id", *asked.FirewallID)
 		}
 	}
 	if err := v.err(); err != nil {
@@ -67,6 +73,9 @@ func createLinode(c *call) (any, error) {
 	c.user.grants[l.ID] = ReadWrite
 	if body.FirewallID != nil {
 		c.attach(c.firewalls[*body.FirewallID], "linode", l.ID)
+	}
+	if vpcFirewall != nil && l.InterfaceGeneration == LinodeInterfaces {
+		c.attach(c.firewalls[*vpcFirewall], interfaceDevice, l.VPC.ID)
 	}
 	c.record(c.user, "linode_create", "finished", l.entity())
 	return l.render(), nil

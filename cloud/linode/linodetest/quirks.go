@@ -28,9 +28,21 @@ type Quirks struct {
 	NoVPCIPv6 bool
 	// IgnoreFrontendVPCs drops frontend_vpcs silently, so that the NodeBalancer gets a public address.
 	IgnoreFrontendVPCs bool
-	// DisabledFirewallLeavesRoom lets a Linode or an interface have disabled firewalls beside an enabled one, as the
-	// guides and older specifications say. Otherwise it takes one firewall, whatever its status.
+	// DisabledFirewallLeavesRoom lets a device have disabled firewalls beside an enabled one, as the guides
+	// and older specifications say. Otherwise it takes one firewall, whatever its status.
 	DisabledFirewallLeavesRoom bool
+	// DisabledFirewallFreezesInterface refuses every update of a Linode interface that has a disabled firewall.
+	// The changelog says so, but in an entry on changing an interface's firewall.
+	DisabledFirewallFreezesInterface bool
+	// MigrationFreezesEveryDevice refuses to attach or detach anything while one of the firewall's Linodes migrates.
+	// Otherwise that holds only for the Linode that does.
+	MigrationFreezesEveryDevice bool
+	// AttachLag is for how long reads lack a firewall's new device. [Account.CatchUp] ends it.
+	AttachLag time.Duration
+	// V4ShowsBetaFields gives locks and backend_connectivity to v4 too, and V4BetaLacksFields takes them from v4beta.
+	V4ShowsBetaFields, V4BetaLacksFields bool
+	// NoEnterpriseType refuses the types enterprise and premium_40gb, which the guides do not list.
+	NoEnterpriseType bool
 	// NoBackendIPv6Prefix leaves backend_ipv6_prefix null on a NodeBalancer that has IPv6 backends.
 	NoBackendIPv6Prefix bool
 	// FirewallLimit and NodeBalancerLimit cap how many an account may have. Zero is no cap.

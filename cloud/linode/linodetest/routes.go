@@ -108,6 +108,13 @@ func findRoute(operation string) (route, bool) {
 	case "GET /nodebalancers/types":
 		return route{handle: listNodeBalancerTypes, paginated: true, public: true}, true
 
+	case "GET /locks":
+		return paged("account", listLocks)
+	case "POST /locks":
+		return single("account", createLock)
+	case "DELETE /locks/{id}":
+		return single("account", deleteLock)
+
 	case "GET /networking/firewalls":
 		return paged("firewall", listFirewalls)
 	case "POST /networking/firewalls":

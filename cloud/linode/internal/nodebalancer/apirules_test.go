@@ -89,6 +89,65 @@ func TestEnterpriseIsCreatedUnderEitherName(t *testing.T) {
 	})
 }
 
+func TestTypeThatTheAccountLacksIsReportedAndNotSwapped(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sim.SetQuirks(linodetest.Quirks{NoEnterpriseType: true})
+		_, err := w.add("nodebalancer-type", "enterprise", "enable-ipv6-backends", "true").ensure()
+		require.ErrorContains(t, err, "[type]")
+		assert.Empty(t, w.sim.NodeBalancers())
+	})
+}
+
+func TestRefusalOfUDPSaysThatItNeedsPremium(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sim.SetQuirks(linodetest.Quirks{UDPNeedsPremium: true})
+		alone := w.add().ports(-53)
+		for _, s := range []*subject{alone, w.add().ports(53, -53)} {
+			_, err := s.ensure()
+			require.ErrorContains(t, err, "set the nodebalancer-type annotation to premium")
+		}
+		alone.set("nodebalancer-type", "premium", "enable-ipv6-backends", "true").sync()
+		assert.True(t, alone.balancer().Reachable("UDP", outside, 53))
+	})
+}
+
+func TestOnlyTheEnabledOneOfTwoFirewallsCounts(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sim.SetQuirks(linodetest.Quirks{DisabledFirewallLeavesRoom: true})
+		old, own := w.addFirewall("old"), w.addFirewall("own")
+		nb := w.addBalancer("ccm-0123456789ab", old)
+		disable := func(id int) { w.sim.MustDo("PUT", fmt.Sprint("/networking/firewalls/", id), `{"status": "disabled"}`) }
+		disable(old)
+		w.sim.MustDo("POST", fmt.Sprintf("/networking/firewalls/%d/devices", own), map[string]any{"id": nb.ID, "type": "nodebalancer"})
+		s := w.add("firewall-id", fmt.Sprint(own)).ranges(office).showing(nb)
+		s.sync()
+		assert.False(t, s.idle(2*time.Minute))
+		assert.Len(t, w.sim.Firewalls()[0].Devices, 1, "nothing is swapped")
+		assert.Equal(t, []string{inOffice}, s.reaches("TCP", 80))
+
+		disable(own)
+		s.idle(2 * time.Minute)
+		assert.Empty(t, s.reaches("TCP", 80))
+	})
+}
+
+func TestFirewallWhoseAttachmentShowsLateStaysInForce(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.sim.SetQuirks(linodetest.Quirks{AttachLag: 4 * time.Second})
+		s := w.add()
+		s.sync()
+		time.Sleep(time.Minute)
+		_, err := s.ranges(office).ensure()
+		require.NoError(t, err)
+		w.sim.AfterWrite(func(write linodetest.Request) {
+			assert.Equal(t, []string{inOffice}, s.reaches("TCP", 80), "after %s", write)
+		})
+		w.restart()
+		s.converge()
+		assert.Len(t, w.sim.Firewalls(), 1)
+	})
+}
+
 func TestEveryFieldIsSent(t *testing.T) {
 	underEach(t, []linodetest.Quirks{{RebuildResetsOmitted: true}}, func(t *testing.T, w *world) {
 		s := w.add("port-80", `{"protocol": "http", "stickiness": "http_cookie"}`)

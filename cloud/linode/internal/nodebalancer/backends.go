@@ -62,6 +62,10 @@ func diffBackends(existing port, p balancer.DesiredPort, inVPC bool) (c backendC
 	return c
 }
 
+func (c backendChange) removes(b balancer.Backend) bool {
+	return slices.ContainsFunc(c.remove, func(removed portBackend) bool { return int64(removed.id) == b.ID })
+}
+
 func (b portBackend) String() string {
 	if label := b.target.Value().label; label != "" {
 		return fmt.Sprintf("backend %s at %s", label, b.address())

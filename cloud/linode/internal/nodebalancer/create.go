@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/linode/linodego/v2"
@@ -65,7 +66,7 @@ func (d *driver) create(ctx context.Context, j *job, s state, marks balancer.Mar
 		if j.NewAddress() != "" && cloudapi.Blames(err, "ipv4") {
 			return s, addressRefused(err, j.NewAddress())
 		}
-		return s, d.learnFromRefusal(err, s.path, ports)
+		return s, d.learnFromRefusal(adviseOnUDP(j, err, ports...), s.path, ports)
 	}
 	s = state{Summary: nb, path: s.path, firewall: guarded, firewallAt: time.Now()}
 	j.Notes.Attachments, j.Notes.UserFirewall = attached, j.Spec.FirewallID
@@ -166,6 +167,19 @@ func (d *driver) learnFromRefusal(err error, path backend.Path, ports []portChan
 		}
 	}
 	return err
+}
+
+// adviseOnUDP adds the fix to a refusal of UDP ports. They are sent all the same, since the API has been seen to take them.
+func adviseOnUDP(j *job, err error, sent ...portChange) error {
+	sentUDP := slices.ContainsFunc(sent, func(c portChange) bool { return c.UDP })
+	overProtocol := slices.ContainsFunc(cloudapi.Reasons(err), func(reason cloudapi.Reason) bool {
+		return strings.HasSuffix(reason.Field, "protocol") || strings.Contains(strings.ToLower(reason.Reason), "premium")
+	})
+	if !sentUDP || !overProtocol || j.Spec.placement.Type != linodego.NBTypeCommon {
+		return err
+	}
+	return cloudapi.WithFix(err, "Linode offers UDP only on premium NodeBalancers, which cost more and need VPC or IPv6 backends: "+
+		"set the nodebalancer-type annotation to premium, and create the Service anew if it has a NodeBalancer already")
 }
 
 func product(region string, plan linodego.NodeBalancerPlanType) string {

@@ -27,10 +27,10 @@ type portChange struct {
 	cloud.Change
 	balancer.PortKey
 	call portCall
-	// opens is set if it has no backend yet.
-	opens       bool
-	settings    spec.Settings
-	certificate *spec.Certificate
+	// opens is set if it has no backend yet, and reconfigures if its settings or its certificate change.
+	opens, reconfigures bool
+	settings            spec.Settings
+	certificate         *spec.Certificate
 	backendChange
 }
 
@@ -66,7 +66,7 @@ func diffPort(j *job, s state, p balancer.DesiredPort) (c portChange, differs bo
 	if certificateDue(existing, c.certificate, j.Notes.Certificates) {
 		reconfigured = append(reconfigured, "new certificate "+c.certificate.Fingerprint)
 	}
-	if len(reconfigured)+len(c.edits) == 0 {
+	if c.reconfigures = len(reconfigured) > 0; !c.reconfigures && len(c.edits) == 0 {
 		return c, false
 	}
 	c.Change = cloud.Change{Action: cloud.Update, Target: p.PortKey.String(), Details: append(reconfigured, c.edits...)}
@@ -78,7 +78,7 @@ func diffPort(j *job, s state, p balancer.DesiredPort) (c portChange, differs bo
 	switch {
 	case len(c.edits) == 0:
 		c.call = updatePort
-	case len(reconfigured) == 0 && (len(c.edits) == 1 || cannotRebuild):
+	case !c.reconfigures && (len(c.edits) == 1 || cannotRebuild):
 		c.call = editBackends
 	default:
 		c.call = rebuildPort

@@ -57,7 +57,7 @@ func (d *driver) closeSteps(j *job, ports []balancer.Closing, closeFirst bool) (
 			},
 			Do: func(ctx context.Context, s state) (state, error) {
 				old, _ := s.port(closing.PortKey)
-				if err := cloudapi.Deleted(d.client.DeletePort(ctx, s.ID, old.id)); err != nil {
+				if err := d.deletePort(ctx, s, old); err != nil {
 					return doubting(s, closing.PortKey, err), err
 				}
 				return s.without(closing.PortKey), nil
@@ -143,12 +143,27 @@ func (d *driver) writePort(ctx context.Context, j *job, s state, c portChange) (
 		return s, &balancer.Replan{}
 	case !cloudapi.Is(err, cloudapi.Rejected):
 		return written(j, s, c, reply, err)
+	case blamesLock(err):
+		return d.rebuildInParts(ctx, j, s, c)
 	}
 	// The API may dislike a setting or a backend that stays. Neither should hold back the other backends.
 	if s, err = d.editBackends(ctx, j, s, c); err != nil {
 		return s, err
 	}
 	return s, &balancer.Partial{Made: cloud.Change{Action: c.Action, Target: c.Target, Details: c.edits}}
+}
+
+// rebuildInParts is for a NodeBalancer whose lock forbids a rebuild. A backend that it keeps must not hold back a new certificate.
+func (d *driver) rebuildInParts(ctx context.Context, j *job, s state, c portChange) (state, error) {
+	var updateErr error
+	if c.reconfigures {
+		known, _ := s.port(c.PortKey)
+		update := c
+		update.call, update.backends = updatePort, known.backends
+		s, updateErr = d.writePort(ctx, j, s, update)
+	}
+	s, err := d.editBackends(ctx, j, s, c)
+	return s, cmp.Or(updateErr, err)
 }
 
 // written takes in the reply to an update or a rebuild, which is remembered instead of being read back.
@@ -172,7 +187,7 @@ func written(j *job, s state, c portChange, reply *linodego.NodeBalancerConfig, 
 func (d *driver) createPort(ctx context.Context, j *job, s state, c portChange) (state, error) {
 	reply, err := d.client.CreatePort(ctx, s.ID, portOptions(c, port{}))
 	if err != nil {
-		return s, err
+		return s, adviseOnUDP(j, err, c)
 	}
 	empty := portFrom(*reply)
 	s = s.with(empty)
@@ -204,7 +219,11 @@ func (d *driver) editBackends(ctx context.Context, j *job, s state, c portChange
 		return s.with(p), err
 	}
 	for _, b := range c.remove {
-		if err := d.client.DeleteBackend(ctx, s.ID, p.id, b.id); err != nil {
+		err := d.client.DeleteBackend(ctx, s.ID, p.id, b.id)
+		if blamesLock(err) {
+			err = d.rejectInstead(ctx, s, []port{p}, c.removes)
+		}
+		if err != nil {
 			return s.with(p), err
 		}
 		p.backends = slices.DeleteFunc(p.backends, func(other portBackend) bool { return other.id == b.id })

@@ -11,13 +11,10 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/firewall"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/spec"
 )
-
-const locked = "NodeBalancerLocked"
 
 // call is a step that leaves the state as it is.
 func call(change cloud.Change, do func(context.Context) error) step {
@@ -26,17 +23,28 @@ func call(change cloud.Change, do func(context.Context) error) step {
 
 // Disconnect deletes a port that has no other backend, which takes one call.
 func (d *driver) Disconnect(s state, goes func(balancer.Backend) bool) (steps []step) {
+	// No step follows one that has failed, so the first that meets a lock sees to every port.
+	unlessLocked := func(ctx context.Context, err error) error {
+		if blamesLock(err) {
+			return d.rejectInstead(ctx, s, s.ports, goes)
+		}
+		return err
+	}
 	for _, p := range s.ports {
 		going := slices.DeleteFunc(slices.Clone(p.backends), func(b portBackend) bool { return !goes(b.forEngine()) })
 		change := cloud.Change{Action: cloud.Delete, Target: fmt.Sprintf("%s of %s", p.PortKey, s.Summary), Disruption: "its connections are cut"}
 		if len(going) > 0 && len(going) == len(p.backends) {
 			change.Details = []string{fmt.Sprintf("it leads to nodePort %d, which another Service may get", going[0].nodePort)}
-			steps = append(steps, call(change, func(ctx context.Context) error { return cloudapi.Deleted(d.client.DeletePort(ctx, s.ID, p.id)) }))
+			steps = append(steps, call(change, func(ctx context.Context) error {
+				return unlessLocked(ctx, cloudapi.Deleted(d.client.DeletePort(ctx, s.ID, p.id)))
+			}))
 			continue
 		}
 		for _, b := range going {
 			change.Action, change.Details = cloud.Update, []string{"remove " + b.String()}
-			steps = append(steps, call(change, func(ctx context.Context) error { return d.client.DeleteBackend(ctx, s.ID, p.id, b.id) }))
+			steps = append(steps, call(change, func(ctx context.Context) error {
+				return unlessLocked(ctx, d.client.DeleteBackend(ctx, s.ID, p.id, b.id))
+			}))
 		}
 	}
 	return steps
@@ -65,19 +73,13 @@ func (d *driver) Teardown(ctx context.Context, j *job, b balancer.Balancer, run 
 		Action: cloud.Delete, Target: b.Title, Details: []string{"its address is " + nb.IPv4}, Disruption: "all its traffic stops", Product: product(nb.Region, nb.Type),
 	}, func(ctx context.Context) error {
 		err := cloudapi.Deleted(d.client.DeleteNodeBalancer(ctx, nb.ID))
-		if cloudapi.Says(err, "lock") {
+		if blamesLock(err) {
 			return lockFailure(nb)
 		}
 		return err
 	})
 	deleting.Deletes = true
 	return deleted, run(deleting)
-}
-
-func lockFailure(nb api.Summary) error {
-	return balancer.Failure{Kind: balancer.Stuck, Problem: cloud.Problem{
-		Reason: locked, Cause: nb.String() + " has a lock that blocks its deletion", Fix: "remove the lock, or set the preserve annotation",
-	}}
 }
 
 // tagManagedFirewall tags a managed firewall that was never adopted, so that it is found once its NodeBalancer is gone.

@@ -190,16 +190,35 @@ func (m *Manager) replaceGuard(ctx context.Context, firewall int, s slot) error 
 			return err
 		}
 	}
+	if err := m.checkMigrationEnded(ctx, firewall); err != nil {
+		return err
+	}
 	if err := m.detach(ctx, s.other.ID, s.is); err != nil {
 		return err
 	}
 	err := m.client.AddFirewallDevice(ctx, firewall, s.device)
 	if err != nil {
+		m.migrating.Store(blamesMigration(err))
 		// If this fails too, the guard's next sync tries again and reports it.
 		_ = m.client.AddFirewallDevice(ctx, s.other.ID, s.device)
 	}
 	return err
 }
+
+// checkMigrationEnded keeps each retry of a swap from opening a device again. It asks with an update that changes nothing.
+func (m *Manager) checkMigrationEnded(ctx context.Context, firewall int) error {
+	if !m.migrating.Load() {
+		return nil
+	}
+	if err := m.client.UpdateFirewall(ctx, firewall, linodego.FirewallUpdateOptions{}); blamesMigration(err) {
+		return err
+	}
+	m.migrating.Store(false)
+	return nil
+}
+
+// blamesMigration reports whether a firewall takes no change for now, since one of its Linodes is in a live migration.
+func blamesMigration(err error) bool { return cloudapi.Says(err, "migrat") }
 
 func (s slot) is(entity linodego.FirewallDeviceEntity) bool {
 	return s.device == device{ID: entity.ID, Type: entity.Type}

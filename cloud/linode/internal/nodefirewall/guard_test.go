@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/linode/linodego/v2"
@@ -240,6 +241,50 @@ func TestGuardOutlastsAMigrationAndALaggingList(t *testing.T) {
 		f.setStatus(linode, "running")
 	}
 	require.Empty(t, f.ensureGuard(web, api).Open)
+	require.Len(t, f.sim.Firewalls(), 1)
+}
+
+func TestMigrationOpensANodeOnlyOnceForTheSwapToTheFullFirewall(t *testing.T) {
+	f := newFixture(t)
+	f.sim.SetQuirks(linodetest.Quirks{MigrationFreezesEveryDevice: true})
+	moving, _ := f.join(linodetest.Linode{Label: "moving"})
+	waiting, _ := f.join(linodetest.Linode{Label: "waiting"})
+	f.ensureGuard(restrictedService(30080))
+	require.NoError(t, f.ensure().Nodes["moving"].Attach(t.Context()))
+
+	f.setStatus(moving, "migrating")
+	f.sim.ResetLog()
+	for range 3 {
+		require.ErrorContains(t, f.ensure().Nodes["waiting"].Attach(t.Context()), "migrates")
+		require.False(t, f.admits(waiting, "TCP", outsider, 30080))
+	}
+	require.Equal(t, 1, f.sim.Count(linodetest.Match{Method: http.MethodDelete}))
+
+	f.setStatus(moving, "running")
+	require.True(t, f.attachAll().Nodes["waiting"].Attached)
+}
+
+func TestAttachmentThatShowsLateIsNeitherUndoneNorDoubled(t *testing.T) {
+	f := newFixture(t)
+	f.sim.SetQuirks(linodetest.Quirks{AttachLag: time.Hour})
+	worker, _ := f.join(linodetest.Linode{Label: "worker"})
+	web := restrictedService(30080)
+	f.ensureGuard(web)
+	for range 2 {
+		_, _ = f.EnsureGuard(t.Context(), f.guardRequest(web))
+		require.False(t, f.admits(worker, "TCP", outsider, 30080))
+		f.restart()
+	}
+	f.sim.CatchUp()
+	require.Empty(t, f.ensureGuard(web).Open)
+
+	require.NoError(t, f.ensure().Nodes["worker"].Attach(t.Context()))
+	_, _ = f.EnsureGuard(t.Context(), f.guardRequest(web))
+	require.Error(t, f.ensure().Nodes["worker"].Attach(t.Context()))
+	require.False(t, f.admits(worker, "TCP", outsider, 22))
+	f.sim.CatchUp()
+	require.Empty(t, f.ensureGuard(web).Open)
+	require.Equal(t, cloud.NodeAttachment{Attached: true}, f.ensure().Nodes["worker"])
 	require.Len(t, f.sim.Firewalls(), 1)
 }
 

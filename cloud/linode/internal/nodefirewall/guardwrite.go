@@ -177,7 +177,7 @@ func (g *guardSync) attachOne(ctx context.Context, s *guardSlot) refusal {
 	}
 	s.err = cloudapi.Explain(err, "Firewall %d, which guards the nodePorts, cannot be attached", g.own.ID)
 	s.failure = s.err
-	if !cloudapi.Refused(err) || cloudapi.Is(err, cloudapi.Throttled) || cloudapi.Says(err, "migrat") {
+	if !cloudapi.Refused(err) || cloudapi.Is(err, cloudapi.Throttled) || blamesMigration(err) {
 		return refusal{}
 	}
 	delay := backoff.Policy{First: time.Second, Longest: 5 * time.Minute}.Delay(last.count)

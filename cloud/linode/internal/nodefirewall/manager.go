@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/linode/linodego/v2"
@@ -45,6 +46,8 @@ type Manager struct {
 	firstSeen *cloudapi.Misses
 	// managedID is the managed firewall as it was last found or created.
 	managedID int
+	// migrating is set once a live migration has undone a swap of the guard for the full firewall.
+	migrating atomic.Bool
 	guard     guardMemory
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/linode/linodego/v2"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/utils/keymutex"
 
@@ -108,9 +109,25 @@ func (r *Routes) change(ctx context.Context, at api.Interface, pods netip.Prefix
 	})
 	switch {
 	case wanted && i < 0:
-		return r.client.SetRoutedRanges(ctx, at, append(ranges, pods.String()))
+		err = r.client.SetRoutedRanges(ctx, at, append(ranges, pods.String()))
 	case !wanted && i >= 0:
-		return r.client.SetRoutedRanges(ctx, at, slices.Delete(ranges, i, i+1))
+		err = r.client.SetRoutedRanges(ctx, at, slices.Delete(ranges, i, i+1))
 	}
-	return nil
+	if at.Config == 0 && cloudapi.Is(err, cloudapi.Rejected) {
+		return r.blameDisabledFirewall(ctx, at, err)
+	}
+	return err
+}
+
+// blameDisabledFirewall adds the fix to a refusal, since a Linode interface with a disabled firewall may take no update.
+func (r *Routes) blameDisabledFirewall(ctx context.Context, at api.Interface, refusal error) error {
+	device := linodego.FirewallDeviceCreateOptions{ID: at.ID, Type: linodego.FirewallDeviceLinodeInterface}
+	attached, _ := r.client.DeviceFirewalls(ctx, at.Linode, device) // Without them, the refusal stands as it is.
+	for _, firewall := range attached {
+		if firewall.Status == linodego.FirewallDisabled {
+			return cloudapi.WithFix(refusal, fmt.Sprintf(
+				"enable or detach firewall %d (%s), since Linode updates no interface that has a disabled one", firewall.ID, firewall.Label))
+		}
+	}
+	return refusal
 }
