@@ -76,6 +76,8 @@ type OpenPort struct {
 	ID int64
 	// Checked says that the health of its backends is checked.
 	Checked bool
+	// PlainText says that it does not terminate TLS. Such a port is closed while a Secret that it is to serve cannot be used.
+	PlainText bool
 	// Backends must not be nil. Most checks only look at the first.
 	Backends iter.Seq[Backend]
 }

@@ -69,6 +69,19 @@ func TestSecretIsUploadedRenewedAndDeleted(t *testing.T) {
 	})
 }
 
+func TestPortThatIsToServeAMissingSecretDoesNotStayInPlainText(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.addNodes(1)
+		web := w.addService("web", "protocol=http")
+		web.must()
+		web.annotate("protocol-443=https", "tls-secret=tls").refused("TLSSecretUnavailable")
+		assert.Equal(w, []int{80}, portNumbers(web.balancer()))
+		web.secrets["tls"] = newSecret()
+		web.must()
+		assert.Equal(w, []int{80, 443}, portNumbers(web.balancer()))
+	})
+}
+
 func TestManagedCertificateIsIssuedSwappedAndThenDeleted(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.addNodes(1)

@@ -314,6 +314,16 @@ func TestTLS(t *testing.T) {
 	assert.Empty(t, r.files())
 }
 
+func TestPortThatIsToServeAMissingSecretDoesNotStayInPlainText(t *testing.T) {
+	r := parallelRack(t)
+	web := r.newService("web", r.addMachine("one"))
+	web.addPort(443)
+	web.ensure()
+	web.annotate(fmt.Sprint("tls-", portOffset+443), "absent")
+	web.ensure("TLSSecretUnavailable")
+	assert.Equal(t, []int32{portOffset + 80}, r.openPorts())
+}
+
 func TestHealthChecksFollowKubeProxy(t *testing.T) {
 	r := parallelRack(t)
 	web := r.newService("web", r.addMachine("one"), r.addMachine("two"))

@@ -117,7 +117,9 @@ func (*driver) Ports(o state) (ports []balancer.OpenPort) {
 		for _, b := range o.stored.Backends {
 			backends = append(backends, balancer.Backend{Label: b.Node, Addr: b.Address, NodePort: uint16(p.NodePort), State: b.State})
 		}
-		ports = append(ports, openPort(int(p.Port), backends))
+		open := openPort(int(p.Port), backends)
+		open.PlainText = p.Certificate == ""
+		ports = append(ports, open)
 	}
 	return ports
 }

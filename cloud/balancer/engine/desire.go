@@ -78,7 +78,7 @@ func (c *call[Spec, State, Notes]) compare(ctx context.Context, view balancer.Vi
 func (c *call[Spec, State, Notes]) diff(ctx context.Context, r *round[State]) (none balancer.Plan[State]) {
 	r.ports = plan.DecidePorts(plan.Situation{
 		Capabilities: c.can, Intent: &c.job.Intent, Guard: r.view.Guard, Asked: c.asked, Open: r.open, Running: c.job.Running,
-		Blocked: c.failures.Unguarded(), KeepGuard: r.keepGuard, Refusal: c.guardRefusal(r),
+		Blocked: c.failures.Unguarded(), KeepGuard: r.keepGuard, Refusal: c.guardRefusal(r), Refused: c.failures.RefusedPorts(),
 	})
 	// Until its ports lead to the Service, there is nothing to keep in step without a guard.
 	if r.withheld = r.keepGuard && !c.job.Running; r.withheld {

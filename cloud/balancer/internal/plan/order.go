@@ -96,6 +96,17 @@ func (f *Failures) GuardRefusal() error {
 	return nil
 }
 
+// RefusedPorts returns the ports whose update was refused for good.
+func (f *Failures) RefusedPorts() map[balancer.PortKey]bool {
+	ports := map[balancer.PortKey]bool{}
+	for _, failure := range f.List {
+		if failure.Phase == balancer.Update && failure.Final {
+			ports[failure.Port] = true
+		}
+	}
+	return ports
+}
+
 // Gate lets the steps of one round through, which it is shown in the order of their phases.
 type Gate struct {
 	failures *Failures

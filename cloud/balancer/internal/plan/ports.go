@@ -26,6 +26,8 @@ type Situation struct {
 	KeepGuard bool
 	// Refusal is why that will last, and completes "The port is not served because ...". It is empty if it may pass.
 	Refusal string
+	// Refused holds the ports whose change the cloud has refused for good in this sync.
+	Refused map[balancer.PortKey]bool
 }
 
 // Ports is which ports are served, and which go.
@@ -78,7 +80,25 @@ func DecidePorts(s Situation) *Ports {
 	if s.Blocked || s.KeepGuard {
 		p.withholdUnguarded()
 	}
+	p.closePlainText()
 	return p
+}
+
+// closePlainText closes the ports that are to terminate TLS, do not, and cannot be made to.
+func (p *Ports) closePlainText() {
+	s := p.situation
+	for i := range p.Served {
+		port := &p.Served[i]
+		if port.Secret == "" || port.Withheld || !p.Open[port.PortKey].PlainText {
+			continue
+		}
+		// A port whose settings cannot be read names its Secret only in case it has a certificate to renew.
+		asksForTLS := !s.Intent.Ports[port.Index].Frozen
+		if asksForTLS && (port.Certificate == nil || s.Refused[port.PortKey]) {
+			port.Withheld = true
+			p.close(port.PortKey, balancer.CloseUnguarded, "it is to serve TLS, and would stay in plain text")
+		}
+	}
 }
 
 // unguardable lists the ports of a restricted Service that no guard of this cloud can cover.

@@ -125,6 +125,7 @@ func (*driver) Ports(s state) (open []balancer.OpenPort) {
 		}
 		open = append(open, balancer.OpenPort{
 			PortKey: balancer.PortKey{Number: port.ListenPort}, Checked: true, Backends: backends,
+			PlainText: len(certificatesOn(&port)) == 0,
 		})
 	}
 	return open

@@ -3,6 +3,7 @@ package nodebalancer
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -76,6 +77,34 @@ func TestBadSecretKeepsTheCertificateAndBackendsStillFollow(t *testing.T) {
 				fresh := w.add("port-443", terminatesTLS).ports(80, 443)
 				fresh.sync(tc.reason)
 				assert.Len(t, fresh.balancer().Configs, 1, "only the TLS port waits")
+			})
+		})
+	}
+}
+
+func TestPortThatIsToServeTLSDoesNotStayInPlainText(t *testing.T) {
+	for name, obstruct := range map[string]func(*world){
+		"no Secret":     func(w *world) { w.secret = nil },
+		"a refused key": func(w *world) { w.sim.SetQuirks(linodetest.Quirks{RSAKeysOnly: true}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				s, secret := w.add("default-protocol", "http").ports(80, 443), w.secret
+				s.sync()
+				time.Sleep(time.Minute)
+				obstruct(w)
+				s.set("port-443", `{"protocol": "htps", "tls-secret-name": "tls"}`)
+				_, _ = s.ensure()
+				require.Len(t, s.balancer().Configs, 2, "a bad value changes nothing")
+
+				_, _ = s.set("port-443", terminatesTLS).ensure()
+				assert.Empty(t, s.reaches("TCP", 443))
+				assert.NotEmpty(t, s.reaches("TCP", 80))
+
+				w.secret = secret
+				w.sim.SetQuirks(linodetest.Quirks{})
+				s.sync()
+				assert.Equal(t, "https", s.balancer().Port(443).Protocol)
 			})
 		})
 	}

@@ -181,7 +181,10 @@ func (*driver) Ports(s state) []balancer.OpenPort {
 	open := make([]balancer.OpenPort, len(s.ports))
 	for i := range s.ports {
 		p := &s.ports[i]
-		open[i] = balancer.OpenPort{PortKey: p.PortKey, ID: int64(p.id), Checked: p.settings.Check != linodego.CheckNone, Backends: p.eachBackend}
+		open[i] = balancer.OpenPort{
+			PortKey: p.PortKey, ID: int64(p.id), Backends: p.eachBackend,
+			Checked: p.settings.Check != linodego.CheckNone, PlainText: !p.terminatesTLS(),
+		}
 	}
 	return open
 }
