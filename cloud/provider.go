@@ -57,7 +57,8 @@ type Cloud struct {
 	Expecter Expecter
 
 	LoadBalancers LoadBalancers
-	// Restricts reports whether a Service admits only some clients, so that its nodePorts must not admit others.
+	// Restricts reports whether a Service's nodePorts must be closed to outsiders: it admits only some clients,
+	// or its pods trust what the load balancer says of them.
 	// The record is the provider's own, as in a Request. It makes no call.
 	Restricts func(service *v1.Service, record string) bool
 	// Leftovers looks after the load balancers that no Service uses.

@@ -60,7 +60,9 @@ func TestAnnotationsAndFlagsReachTheNodeBalancer(t *testing.T) {
 
 	nb = e.WaitBackends(local, edge.PrivateIPv4)
 	assert.Equal(t, []any{"connection", "/healthz", int(local.Spec.HealthCheckNodePort)}, []any{nb.Port(80).Check, nb.Port(53).CheckPath, nb.Port(53).UDPCheckPort})
-	assert.Equal(t, map[string]int{"POST /nodebalancers": 4}, e.Sim.CountByOperation(anyWrite))
+	assert.Equal(t, map[string]int{"POST /nodebalancers": 4}, e.Sim.CountByOperation(linodetest.Match{Writes: true, Path: "/nodebalancers"}))
+	// It admits everyone, but uses PROXY protocol.
+	e.WaitCondition(older, h.Guarded, true)
 	e.UpdateNode(worker.Node, h.NodeLabel("pool", "edge"))
 	e.WaitBackends(local, edge.PrivateIPv4, worker.PrivateIPv4)
 

@@ -18,6 +18,8 @@ func (m *Manager) Restricts(service *v1.Service, record string) bool {
 	switch {
 	case asked.Unreadable(spec.Access), asked.Unhonoured, asked.Frontend != spec.Place{}, asked.Ranges.Restricted():
 		return true
+	case asked.UsesProxyProtocol(), noted.ProxyProtocol:
+		return true
 	case asked.FirewallID != 0:
 		return asked.FirewallID != noted.OpenFirewall
 	case asked.AccessFrom != spec.AccessUnset:

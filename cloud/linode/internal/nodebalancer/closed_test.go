@@ -107,6 +107,19 @@ func TestNewServiceNeverHasItsUnfilteredPort(t *testing.T) {
 	})
 }
 
+func TestNodePortsAreToBeGuardedForAsLongAsAPortSendsThePROXYHeader(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		s := w.add("port-80", `{"proxy-protocol": "v2"}`).ports(80, -53)
+		assert.True(t, w.manager.Restricts(s.service, ""))
+		s.sync()
+		assert.Len(t, s.reaches("UDP", 53), 3, "the Service itself stays open")
+		s.set("port-80", "{").sync("InvalidAnnotation")
+		assert.True(t, w.manager.Restricts(s.service, s.record))
+		s.set("port-80", "").sync()
+		assert.False(t, w.manager.Restricts(s.service, s.record))
+	})
+}
+
 func TestAdoptedServicesRangesAreEnforced(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		s := w.add().showing(w.addBalancer("ccm-0123456789ab", 0))

@@ -67,5 +67,6 @@ func (d *driver) note(j *job, s state, desired balancer.Desired, guarded bool) {
 			j.Notes.OpenFirewall = id
 		}
 	}
+	j.Notes.ProxyProtocol = slices.ContainsFunc(s.ports, func(p port) bool { return p.settings.UsesProxyProtocol() })
 	noteCertificates(j, s, desired.Ports)
 }

@@ -66,6 +66,8 @@ func (n *nodeGroup) firstLeak(service cloud.RecordedService, harmless []netip.Pr
 func (g *guardSync) harmless(service cloud.RecordedService) (sources []netip.Prefix) {
 	switch wanted := spec.Read(service.Service, g.config.Defaults, false); {
 	case wanted.ACL == nil, wanted.Unreadable(spec.Access), wanted.Unhonoured, wanted.Frontend != spec.Place{}:
+	case wanted.UsesProxyProtocol():
+		// Even a client that is allowed could pass for another.
 	case wanted.ACL.Deny:
 		sources = slices.Clone(access.Everyone().Without(access.Only(wanted.ACL.Sources...)).Ranges())
 	default:

@@ -198,6 +198,8 @@ func TestGuardSaysWhichNodesAreOpenAndTouchesNoOtherFirewall(t *testing.T) {
 	state := f.ensureGuard(web)
 	require.Equal(t, map[string]string{"regional": "FirewallAdmits", "disabled": "FirewallDisabled", "metal": "NotALinode"}, reasons(state, web))
 	require.Contains(t, state.Open[web.UID][0].Cause, "admits 192.168.128.0/17 to nodePort 30080/TCP")
+	web.Annotations = map[string]string{spec.Prefix + "default-proxy-protocol": "v2"}
+	require.Equal(t, "FirewallAdmits", reasons(f.ensureGuard(web), web)["tight"], "an allowed client could forge the PROXY header")
 	require.Zero(t, f.sim.Count(anyWrite), "no Linode has room for a guard")
 }
 

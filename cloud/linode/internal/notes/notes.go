@@ -35,6 +35,8 @@ type Notes struct {
 	// OwnAccess is set while the firewall is there by the Service's own wish. Otherwise DefaultAccess is the default that was last in force.
 	OwnAccess     bool    `json:"ownAccess,omitempty"`
 	DefaultAccess *Access `json:"defaultAccess,omitempty"`
+	// ProxyProtocol is set while a port sends the PROXY header, which it goes on doing if its settings cannot be read.
+	ProxyProtocol bool `json:"proxyProtocol,omitempty"`
 
 	// Certificates is keyed by port.
 	Certificates map[int]Upload  `json:"certificates,omitempty"`

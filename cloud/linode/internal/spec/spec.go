@@ -4,6 +4,7 @@ package spec
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/linode/linodego/v2"
@@ -102,6 +103,16 @@ func (s Spec) Pause() cloud.Problem {
 	return cloud.Problem{
 		Reason: "Paused", Cause: "The Service is paused, so its NodeBalancer is neither changed nor deleted", Fix: "remove the annotation " + Prefix + "paused",
 	}
+}
+
+// UsesProxyProtocol reports whether a port is to send the PROXY header, which anyone who reaches its nodePort could forge.
+func (s Spec) UsesProxyProtocol() bool {
+	return slices.ContainsFunc(s.Ports, func(port Port) bool { return port.Settings.UsesProxyProtocol() })
+}
+
+// UsesProxyProtocol reports whether the port sends the PROXY header.
+func (s Settings) UsesProxyProtocol() bool {
+	return s.ProxyProtocol != "" && s.ProxyProtocol != linodego.ProxyProtocolNone
 }
 
 // PortNumbers lists the Service's ports by protocol.
