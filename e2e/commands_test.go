@@ -221,7 +221,7 @@ spec: {type: LoadBalancer, ports: [{port: 80}]}
 	requireAll(t, output, bad+":9: Service web: the annotation", "is the number 5", bad+":10: Service web: presreve is not a known key (did you mean preserve?)",
 		bad+":11: Service web: mooring-ccm.github.io/disable-drain-on is ignored", bad+`:12: Service web: algorithm of port-80 is "fastest" (allowed: roundrobin`, "Checked 2 Services of type LoadBalancer: 4 findings.")
 
-	for _, args := range [][]string{{"validate"}, {"validate", "-f", filepath.Join(dir, "absent")}, {"validate", "-f", bad, "-o", "xml"}} {
+	for _, args := range [][]string{{"validate"}, {"validate", "-f", "-"}, {"validate", "-f", bad, "-f", os.DevNull}, {"validate", "-f", filepath.Join(dir, "absent")}, {"validate", "-f", bad, "-o", "xml"}} {
 		output, code = e.Exec(args...)
 		require.Equal(t, 2, code, output)
 	}

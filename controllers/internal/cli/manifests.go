@@ -20,12 +20,25 @@ func addFilenameFlag(command *cobra.Command) *[]string {
 		"A file, a directory to search for .yaml, .yml and .json files, or - for standard input. It may be repeated.")
 }
 
+type manifestTaker func(file string, contents manifest.Contents) error
+
 // readManifests hands on what each file holds, in order.
-func readManifests(paths []string, stdin io.Reader, add func(file string, contents manifest.Contents) error) error {
-	files, err := expand(paths)
+func readManifests(paths []string, stdin io.Reader, add manifestTaker) error {
+	for _, path := range paths {
+		if err := readPath(path, stdin, add); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readPath refuses a path with nothing to check, which is what a pipe gives when the command before it has failed.
+func readPath(path string, stdin io.Reader, add manifestTaker) error {
+	files, err := filesAt(path)
 	if err != nil {
 		return err
 	}
+	found := 0
 	for _, file := range files {
 		contents, err := readManifest(file, stdin)
 		if err != nil {
@@ -34,21 +47,15 @@ func readManifests(paths []string, stdin io.Reader, add func(file string, conten
 		if err := add(file, contents); err != nil {
 			return err
 		}
+		found += contents.Objects + len(contents.Faults)
 	}
-	return nil
-}
-
-// expand replaces each directory by the manifests under it.
-func expand(paths []string) ([]string, error) {
-	var files []string
-	for _, path := range paths {
-		found, err := filesAt(path)
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, found...)
+	switch {
+	case found > 0:
+		return nil
+	case path == "-":
+		return errors.New("standard input holds no Kubernetes object: check that the command before the pipe works")
 	}
-	return files, nil
+	return errors.New(path + " holds no Kubernetes object, so there is nothing to check")
 }
 
 func filesAt(path string) ([]string, error) {

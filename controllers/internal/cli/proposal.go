@@ -72,13 +72,14 @@ func (p *proposal) add(c *cluster, file string, contents manifest.Contents) erro
 		}
 	}
 	for _, service := range contents.Services {
+		if faulty.Has(service.FullName()) {
+			continue
+		}
 		name, err := c.nameOf(service.ObjectMeta)
 		if err != nil {
 			return fmt.Errorf("%s: %w", file, err)
 		}
-		if !faulty.Has(service.FullName()) {
-			p.services[name] = service
-		}
+		p.services[name] = service
 	}
 	for _, secret := range contents.Secrets {
 		// Other Secrets are none of a load balancer's business, and may be in namespaces that the user cannot read.

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"regexp"
@@ -17,9 +16,14 @@ import (
 	"go.yaml.in/yaml/v3"
 	v1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/mooring-ccm/mooring/internal/words"
 )
+
+// sopsKey is the field that SOPS adds to each object of a file that it encrypts. It is gone by the time of the apply.
+const sopsKey = "sops"
 
 // Service is a Service and where it stands.
 type Service struct {
@@ -45,6 +49,8 @@ type Contents struct {
 	// Secrets have their stringData folded into Data. One that cannot be decoded, as an encrypted one cannot, is skipped.
 	Secrets []*v1.Secret
 	Faults  []Fault
+	// Objects counts those of every kind.
+	Objects int
 }
 
 // Read returns an error only for input that cannot be read or is past a limit.
@@ -61,7 +67,8 @@ func Read(input io.Reader) (Contents, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return contents, nil
 		} else if err != nil {
-			contents.add(1, "", err, "correct the syntax; the rest of the file was not read")
+			contents.add(1, "", err, "correct the syntax, and look for tabs, no-break spaces, // comments and "+
+				"Markdown fences; the rest of the file was not read")
 			return contents, nil
 		}
 		if err := allowance.spend(&document); err != nil {
@@ -73,7 +80,14 @@ func Read(input io.Reader) (Contents, error) {
 	}
 }
 
-// readObject takes the kind of an item from its list, where the item has none.
+// object is one mapping at the top of a document, or in a list.
+type object struct {
+	*yaml.Node
+	fields map[string]*yaml.Node
+	// impliedKind is what a list such as ServiceList holds, whose items need not say so.
+	impliedKind string
+}
+
 func (c *Contents) readObject(node *yaml.Node, impliedKind string) {
 	if node = resolve(node); node.Kind == yaml.SequenceNode {
 		for _, item := range node.Content {
@@ -88,28 +102,49 @@ func (c *Contents) readObject(node *yaml.Node, impliedKind string) {
 		c.add(node.Line, "", err, "correct it")
 		return
 	}
-	written, version := resolve(fields["kind"]).Value, resolve(fields["apiVersion"]).Value
-	kind := written
-	if meant := words.Nearest(strings.TrimSpace(written), []string{"Service", "List"}); version == "v1" && meant != "" && meant != written {
-		// Skipping it as another kind would pass a file that the API server refuses.
-		c.refuse(fields["kind"].Line, "", fmt.Sprintf("the kind is %q", written), "write "+meant)
-		kind = meant
+	o := object{Node: node, fields: fields, impliedKind: impliedKind}
+	written := textOf(fields["kind"])
+	meant := meantKind(fields)
+	if written == "" {
+		meant = cmp.Or(impliedKind, meant)
 	}
-	if kind == "" && impliedKind != "" {
-		kind, version = impliedKind, "v1"
+	kind := cmp.Or(meant, written)
+	itemKind, isList := strings.CutSuffix(kind, listKind)
+	if kind != "" && !isList {
+		c.Objects++
 	}
-	if itemKind, isList := strings.CutSuffix(kind, "List"); isList {
+	switch {
+	case meant == listKind:
+		c.checkIdentity(o, listKind, "")
+		checkSchema[v1.List](c, node, "")
+		c.readObject(fields["items"], "")
+	case isList:
 		c.readObject(fields["items"], itemKind)
-	} else if kind == "Service" && !strings.Contains(version, "/") {
-		c.readService(node, fields)
-	} else if kind == "Secret" && version == "v1" {
-		c.readSecret(node)
+	case meant == serviceKind:
+		c.readService(o)
+	case meant == secretKind:
+		c.readSecret(o)
 	}
 }
 
-func (c *Contents) readSecret(node *yaml.Node) {
+// secretSchema lets a Secret's values be anything, as they may be encrypted or still to be filled in.
+type secretSchema struct {
+	v1.Secret
+	Data       json.RawMessage `json:"data"`
+	StringData json.RawMessage `json:"stringData"`
+}
+
+// readSecret finds fault only with a TLS Secret, since no other bears on a load balancer.
+func (c *Contents) readSecret(o object) {
+	if isEncrypted := o.fields[sopsKey] != nil; isEncrypted {
+		return
+	}
+	if textOf(o.fields["type"]) == string(v1.SecretTypeTLS) {
+		c.checkIdentity(o, secretKind, "")
+		checkSchema[secretSchema](c, o.Node, "")
+	}
 	secret := &v1.Secret{}
-	if encoded, err := toJSON(node); err != nil || json.Unmarshal(encoded, secret) != nil {
+	if encoded, err := toJSON(o.Node); err != nil || kubejson.Unmarshal(encoded, secret) != nil {
 		return
 	}
 	data := map[string][]byte{}
@@ -121,58 +156,54 @@ func (c *Contents) readSecret(node *yaml.Node) {
 	c.Secrets = append(c.Secrets, secret)
 }
 
-func (c *Contents) readService(node *yaml.Node, fields map[string]*yaml.Node) {
-	service := Service{Service: &v1.Service{}, Line: node.Line, AnnotationLines: map[string]int{}}
-	metadata, metadataErr := fieldsOf(fields["metadata"])
-	annotations, annotationsErr := fieldsOf(metadata["annotations"])
-	service.Name, service.Namespace, service.Annotations = textOf(metadata["name"]), textOf(metadata["namespace"]), map[string]string{}
-	var err error
-	service.JSON, err = toJSON(node)
-	if err = cmp.Or(metadataErr, annotationsErr, err); err == nil {
-		err = json.Unmarshal(service.JSON, &struct {
-			Spec *v1.ServiceSpec `json:"spec"`
-		}{&service.Spec})
+// readService keeps a Service that has faults if it can be decoded, so that its other mistakes are found too.
+func (c *Contents) readService(o object) {
+	service := withMetadata(o)
+	name, faults := service.FullName(), len(c.Faults)
+	c.checkIdentity(o, serviceKind, name)
+	checkSchema[v1.Service](c, o.Node, name)
+	c.checkMetadata(service)
+	if err := service.decode(o.Node); err == nil {
+		c.Services = append(c.Services, service)
+	} else if len(c.Faults) == faults {
+		c.add(o.Line, name, err, "correct it")
 	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		c.refuse(node.Line, service.FullName(), fmt.Sprintf("%s is a %s", wrong.Field, wrong.Value), "give it the type "+wrong.Type.String())
-		return
-	} else if err != nil {
-		c.add(node.Line, service.FullName(), err, "correct it")
-		return
-	}
-	if kind := service.Spec.Type; !slices.Contains([]v1.ServiceType{
-		"", v1.ServiceTypeClusterIP, v1.ServiceTypeNodePort, v1.ServiceTypeLoadBalancer, v1.ServiceTypeExternalName,
-	}, kind) {
-		c.refuse(node.Line, service.FullName(), fmt.Sprintf("spec.type is %q", kind), "write LoadBalancer, ClusterIP, NodePort or ExternalName")
-	}
-	for _, key := range slices.Sorted(maps.Keys(annotations)) {
-		value := annotations[key]
-		service.AnnotationLines[key] = value.Line
-		text, actual := annotationText(value)
-		if service.Annotations[key] = text; actual != "" {
-			c.refuse(value.Line, service.FullName(), fmt.Sprintf("the annotation %s is %s", words.Clip(key, 320), actual), "put its value in quotes")
-		}
-	}
-	if apivalidation.ValidateAnnotationsSize(service.Annotations) != nil {
-		c.refuse(node.Line, service.FullName(), fmt.Sprintf("the annotations are larger than %d KiB together", apivalidation.TotalAnnotationSizeLimitB>>10), "remove some")
-	}
-	c.Services = append(c.Services, service)
 }
 
-// annotationText returns a value's text and, unless kubectl would send it as a string, what it is instead.
-func annotationText(value *yaml.Node) (text, actual string) {
-	if value = resolve(value); value.Kind != yaml.ScalarNode {
-		return "", "an object or a list"
+// withMetadata begins a Service. What is wrong with the form of its metadata is left to the check of the schema.
+func withMetadata(o object) Service {
+	metadata, _ := fieldsOf(o.fields["metadata"])
+	annotations, _ := fieldsOf(metadata["annotations"])
+	service := Service{Service: &v1.Service{}, Line: o.Line, AnnotationLines: map[string]int{}}
+	service.Name, service.Namespace = textOf(metadata["name"]), textOf(metadata["namespace"])
+	service.Annotations = map[string]string{}
+	for key, value := range annotations {
+		service.Annotations[key], service.AnnotationLines[key] = textOf(value), value.Line
 	}
-	switch scalar(value).(type) {
-	case nil:
-		return "", ""
-	case string:
-		return value.Value, ""
-	case bool:
-		return value.Value, "the boolean " + value.Value
+	return service
+}
+
+// checkMetadata applies the API server's rules for the name, the namespace and the annotations.
+func (c *Contents) checkMetadata(service Service) {
+	const longestRule = 400
+	hasNamespace := service.Namespace != ""
+	broken := apivalidation.ValidateObjectMeta(&service.ObjectMeta, hasNamespace, apivalidation.NameIsDNSLabel, field.NewPath("metadata"))
+	slices.SortFunc(broken, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
+	for _, rule := range broken {
+		c.Faults = append(c.Faults, Fault{
+			Line: service.Line, Service: service.FullName(), Cause: words.Clip(rule.Error(), longestRule), Fix: "correct it",
+		})
 	}
-	return value.Value, "the number " + words.Clip(value.Value, 80)
+}
+
+// decode fills in the JSON and the spec.
+func (s *Service) decode(node *yaml.Node) (err error) {
+	if s.JSON, err = toJSON(node); err != nil {
+		return err
+	}
+	return kubejson.Unmarshal(s.JSON, &struct {
+		Spec *v1.ServiceSpec `json:"spec"`
+	}{&s.Spec})
 }
 
 // FullName is the Service's name, after its namespace if it has one.

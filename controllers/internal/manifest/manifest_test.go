@@ -45,10 +45,13 @@ func TestEverySpellingReadsAsTheCleanFile(t *testing.T) {
 		"empty documents": {"---\n---\n# nothing\n---\n" + web + "---\n", 10},
 		"other kinds":     {"kind: ConfigMap\ndata: {a: 1}\n---\napiVersion: serving.knative.dev/v1\nkind: Service\n---\njust text\n---\n" + web, 14},
 		"JSON":            {webJSON, 1},
-		"escaped emoji":   {strings.Replace(webJSON, `"kind"`, `"note": "\ud83d\ude00", "kind"`, 1), 1},
+		"escaped emoji":   {strings.Replace(webJSON, `"name"`, `"labels": {"note": "\ud83d\ude00"}, "name"`, 1), 1},
 		"List":            {`{"kind": "List", "items": [{"kind": "Pod"},` + "\n" + webJSON + "]}", 2},
 		"ServiceList":     {`{"kind": "ServiceList", "items": [` + strings.Replace(webJSON, `"apiVersion": "v1", "kind": "Service", `, "", 1) + "]}", 1},
-		"merge key":       {"common: &common {a: \"1\"}\n" + strings.Replace(web, `a: "1"`, "<<: *common", 1), 1},
+		"merge key":       {strings.Replace(web, "  annotations:\n    a: \"1\"", "  labels: &common {a: \"1\"}\n  annotations: {<<: *common}", 1), 5},
+		"SOPS":            {web + "sops: {version: 3.9.0}\n", 6},
+		"exported":        {strings.Replace(web, "spec:", "  creationTimestamp: null\n  managedFields: [{time: 2026-01-01T00:00:00Z, fieldsV1: {f:spec: {}}}]\nstatus: {loadBalancer: {}}\nspec:", 1), 6},
+		"no manifests":    {"apiVersion: v1\nname: chart\n---\nkind: Host\nspec: {type: LoadBalancer}\n---\nkind: Service\n---\n" + web, 14},
 	} {
 		t.Run(name, func(t *testing.T) {
 			contents := read(t, c.text)
@@ -79,7 +82,7 @@ func TestAnAnnotationThatIsNoStringIsNamed(t *testing.T) {
 func TestABrokenDocumentIsAFaultAndLosesNoEarlierService(t *testing.T) {
 	for text, line := range map[string]int{
 		"a: b\nc: @d\n": 13,
-		strings.Replace(web, "80", `"eighty"`, 1):           12,
+		strings.Replace(web, "80", `"eighty"`, 1):           21,
 		strings.Replace(web, `a: "1"`, "a: x\n    a: y", 1): 18,
 	} {
 		contents := read(t, web+"---\n"+text)
@@ -89,11 +92,53 @@ func TestABrokenDocumentIsAFaultAndLosesNoEarlierService(t *testing.T) {
 	}
 }
 
-func TestANearMissIsNotSkippedInSilence(t *testing.T) {
-	for right, wrong := range map[string]string{"kind: Service": "kind: service", "type: LoadBalancer": "type: loadbalancer"} {
-		faults := read(t, strings.Replace(web, right, wrong, 1)).Faults
-		require.Len(t, faults, 1)
-		require.Contains(t, faults[0].Fix, strings.Fields(right)[1])
+func TestWhatTheAPIServerRefusesIsNamedAtItsLine(t *testing.T) {
+	for _, c := range []struct{ right, wrong, fault string }{
+		{"  ports:", "  loadBalancerSourceRange:\n    - 192.0.2.0/24\n  ports:", "9: spec.loadBalancerSourceRange is an unknown field.* write loadBalancerSourceRanges"},
+		{"  ports:", "  LoadBalancerSourceRanges: []\n  ports:", "9: .* write loadBalancerSourceRanges"},
+		{"  ports:", "  loadBalancerSourceRanges: 192.0.2.0/24\n  ports:", "9: spec.loadBalancerSourceRanges is text.* write a list"},
+		{"  ports:", "  externalTrafficPolicy: local\n  ports:", `9: .*"local".* Cluster, Local`},
+		{"  ports:", "  annotations: {}\n  ports:", "9: .* move it to metadata.annotations"},
+		{"  ports:", "  nodePort: 30000\n  ports:", "9: .* move it to an entry of spec.ports"},
+		{"  ports:", "  type: NodePort\n  ports:", `9: the key "type" is already defined at line 8`},
+		{"spec:", "loadBalancerSourceRanges: []\nspec:", "7: .* move it to spec.loadBalancerSourceRanges"},
+		{"spec:", "  labels: {version: 1}\nspec:", "7: metadata.labels.version is the number 1.* quotes"},
+		{"spec:", "Spec:", "7: .* write spec"},
+		{"annotations:", "annotation:", "5: .* write annotations"},
+		{"    a:", "  example.com/a:", "6: metadata.example.com/a is an unknown field.* indentation"},
+		{"port: 80", "{port: 80, targetport: 8080}", `10: spec.ports\[0\].targetport .* write targetPort`},
+		{"port: 80", "{port: 80, protocol: tcp}", "10: .* TCP, UDP"},
+		{"port: 80", `port: "80"`, "10: .* whole number"},
+		{"type: LoadBalancer", "type: loadbalancer", "8: .* LoadBalancer, ClusterIP"},
+		{"  name: web\n", "", "1: metadata.name: Required"},
+		{"name: web", "name: Café", `1: metadata.name: Invalid value: "Café"`},
+		{"name: web", "name: web\n  namespace: my shop", "1: metadata.namespace: Invalid"},
+		{" a:", " example.com/port 80:", "1: metadata.annotations: Invalid"},
+		{"kind: Service", "kind: service", "2: .* write kind: Service"},
+		{"kind: Service", "kind: Sevrice", "2: .* write kind: Service"},
+		{"kind: Service", "kind: svc", "2: .* write kind: Service"},
+		{"kind: Service", "Kind: Service", "1: it has no kind"},
+		{"kind: Service\n", "", "1: it has no kind"},
+		{"apiVersion: v1", "apiVersion: V1", "1: .* write apiVersion: v1"},
+		{"apiVersion: v1", "apiVersion: apps/v1", "1: .* write apiVersion: v1"},
+		{"apiVersion: v1", "apiVersion: core/v1", "1: .* write apiVersion: v1"},
+		{"apiVersion: v1", "apiVersion: networking.k8s.io/v1", "1: .* write apiVersion: v1"},
+		{"apiVersion: v1", "apiversion: v1", "1: it has no apiVersion"},
+		{web, "apiVersion: v1\nkind: List\nitem: []", "3: .* write items"},
+		{web, "apiVersion: v1\nkind: Secret\ntype: kubernetes.io/tls\nstringdata: {}", "4: .* write stringData"},
+	} {
+		faults := read(t, strings.Replace(web, c.right, c.wrong, 1)).Faults
+		require.NotEmpty(t, faults, c.wrong)
+		require.Regexp(t, "^"+c.fault, fmt.Sprintf("%d: %s. %s", faults[0].Line, faults[0].Cause, faults[0].Fix))
+	}
+}
+
+func TestOnlyObjectsAreCounted(t *testing.T) {
+	for text, objects := range map[string]int{
+		"": 0, "---\n# Source: chart\n": 0, "Error: no such chart": 0, "{apiVersion: v1, kind: List, items: []}": 0,
+		"{apiVersion: apps/v1, kind: Deployment}\n---\n" + web: 2,
+	} {
+		require.Equal(t, objects, read(t, text).Objects, text)
 	}
 }
 
@@ -122,11 +167,11 @@ func TestManyAnnotationsAreReadAndRefused(t *testing.T) {
 	contents := read(t, strings.Replace(web, `a: "1"`, "a: x"+many.String(), 1))
 	require.Len(t, contents.Services[0].Annotations, 100_001)
 	require.Len(t, contents.Faults, 1)
-	require.Contains(t, contents.Faults[0].Cause, "larger than 256 KiB")
+	require.Contains(t, contents.Faults[0].Cause, "262144 bytes")
 }
 
 func TestAServiceIsWhatKubectlWouldSend(t *testing.T) {
-	text := "ports: &ports {port: 0x50, name: 2026-01-01}\n" + strings.Replace(web, "- port: 80", "- {<<: [*ports], name: web}\n  allocateLoadBalancerNodePorts: no", 1)
+	text := strings.Replace(web, "- port: 80", "- &ports {port: 0x50, name: 2026-01-01}\n    - {<<: [*ports], name: web}\n  allocateLoadBalancerNodePorts: no", 1)
 	sent, err := kubeyaml.YAMLToJSON([]byte(text))
 	require.NoError(t, err)
 	contents := read(t, text)
@@ -137,7 +182,8 @@ func TestAServiceIsWhatKubectlWouldSend(t *testing.T) {
 
 func TestSecretsAreReadUnlessEncrypted(t *testing.T) {
 	const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: tls}\n"
-	contents := read(t, secret+"data: {a: b2xk, b: a2VwdA==}\nstringData: {a: new}\n---\n"+secret+"data: {a: 'ENC[AES256_GCM]'}\n")
+	contents := read(t, secret+"data: {a: b2xk, b: a2VwdA==}\nstringData: {a: new}\n---\n"+secret+"data: {a: 'ENC[AES256_GCM]'}\n---\n"+
+		secret+"type: kubernetes.io/tls\nstringData: {tls.crt: 'ENC[AES256_GCM]'}\nsops: {}\n")
 	require.Empty(t, contents.Faults)
 	require.Len(t, contents.Secrets, 1)
 	require.Equal(t, map[string][]byte{"a": []byte("new"), "b": []byte("kept")}, contents.Secrets[0].Data)

@@ -3,6 +3,7 @@ package manifest
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
@@ -53,6 +54,15 @@ func addFields(fields map[string]*yaml.Node, node *yaml.Node) error {
 		}
 	}
 	return nil
+}
+
+// keyLines returns the line of each key that a mapping has itself. A value may begin on a later line.
+func keyLines(mapping *yaml.Node) map[string]int {
+	lines := map[string]int{}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		lines[resolve(pair[0]).Value] = pair[0].Line
+	}
+	return lines
 }
 
 // scalar returns a value as kubectl reads it: in YAML 1.1, where yes and off are booleans, and with dates as text.
