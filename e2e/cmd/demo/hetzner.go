@@ -35,7 +35,7 @@ func runHetzner(binary string, keep, inVPC bool) error {
 	return h.Run(func(t h.T) {
 		fmt.Println("Starting etcd, kube-apiserver, the Hetzner API simulator and hcloud-ccm...")
 		cloud := suite.NewHetznerEnv(t)
-		s := &hetznerStory{story: story{Env: cloud.Env, t: t}, cloud: cloud}
+		s := &hetznerStory{story: *newStory(cloud.Env, t), cloud: cloud}
 		s.tell()
 		if keep {
 			s.stay()
@@ -51,6 +51,8 @@ func (s *hetznerStory) tell() {
 		{"A bad value is explained before any write", s.explainService},
 		{"The Service is served with one write", s.serveService},
 		{"A deleted server's Node is removed, on proof, and another provider's Node is not", s.deleteServer},
+		{drainTitle, s.drain},
+		{healthTitle, s.failChecks},
 		{"plan shows what a change would do", s.runPlan},
 	} {
 		fmt.Printf("\n%d. %s\n", i+1, step.title)
@@ -142,12 +144,11 @@ func (s *hetznerStory) stay() {
 It is all still running. In another terminal:
 
   export KUBECONFIG=%s HCLOUD_ENDPOINT=%s
-  kubectl create service loadbalancer shop --tcp=443
-  kubectl get nodes,services -o wide
-  bin/hcloud-ccm doctor
+%s
+  bin/hcloud-ccm describe service shop
   tail -f %s
 
 Press Ctrl-C to stop.
-`, s.Kubeconfig(), s.cloud.Sim.Endpoint(), s.ccm.LogPath())
+`, s.Kubeconfig(), s.cloud.Sim.Endpoint(), thingsToTry, s.ccm.LogPath())
 	<-ctx.Done()
 }

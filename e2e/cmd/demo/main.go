@@ -36,7 +36,7 @@ func run(binary string, keep, inVPC bool) error {
 	defer suite.Close()
 	return harness.Run(func(t harness.T) {
 		fmt.Println("Starting etcd, kube-apiserver, the Linode API simulator and linode-ccm...")
-		s := &story{Env: suite.NewEnv(t), t: t}
+		s := newStory(suite.NewEnv(t), t)
 		if inVPC {
 			s.tellOfVPC()
 		} else {
@@ -54,13 +54,13 @@ func (s *story) stay() {
 	fmt.Printf(`
 It is all still running. In another terminal:
 
-  export KUBECONFIG=%s
-  kubectl get nodes,services -o wide
-  kubectl create service loadbalancer shop --tcp=443
-  curl -H 'Authorization: Bearer %s' %s/v4/nodebalancers
+  export KUBECONFIG=%s LINODE_API_TOKEN=%s LINODE_URL=%s LINODE_REGION=%s
+%s
+  bin/linode-ccm describe service shop
+  curl -H "Authorization: Bearer $LINODE_API_TOKEN" $LINODE_URL/v4/nodebalancers
   tail -f %s
 
 Press Ctrl-C to stop.
-`, s.Kubeconfig(), s.token, s.Vars["LINODE_URL"], s.ccm.LogPath())
+`, s.Kubeconfig(), s.token, s.Vars["LINODE_URL"], s.Vars["LINODE_REGION"], thingsToTry, s.ccm.LogPath())
 	<-ctx.Done()
 }

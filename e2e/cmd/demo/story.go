@@ -23,6 +23,12 @@ type story struct {
 	web      *corev1.Service
 }
 
+// newStory turns on what the tests leave off, with periods that are short enough to watch.
+func newStory(env *h.Env, t h.T) *story {
+	env.Args = append(env.Args, "--backend-drain-period=10s", "--service-health-period=2s")
+	return &story{Env: env, t: t}
+}
+
 func (s *story) tell() {
 	s.newToken()
 	s.ccm = s.Start().WaitReady()
@@ -34,6 +40,8 @@ func (s *story) tell() {
 		{"It is served once its Linodes have private IPs", s.serveService},
 		{"A revoked token deletes nothing", s.revokeToken},
 		{"A deleted Linode's Node is removed, on proof", s.deleteLinode},
+		{drainTitle, func() { s.drain(s.one, s.AddLinode(spare)) }},
+		{healthTitle, s.failChecks},
 		{"plan shows what a change would do", s.runPlan},
 		{"A restricted Service cannot be reached around its NodeBalancer", s.guardNodePorts},
 		{"A port that cannot be restricted is not served", s.withholdUDP},

@@ -29,6 +29,7 @@ func (s *story) tellOfVPC() {
 		{"A NodeBalancer reaches the Nodes through the VPC", v.serve},
 		{"A private frontend has no public address", v.servePrivately},
 		{"A deleted Node's route goes, and no other", v.deleteNode},
+		{drainTitle, v.drain},
 	})
 }
 
@@ -66,8 +67,13 @@ func (v vpcStory) servePrivately() {
 	see("admin is at %s", balancer.IPv4)
 }
 
+func (v vpcStory) drain() {
+	in := linodetest.VPCInterface{SubnetID: v.subnet.ID}
+	v.story.drain(v.two, v.AddVPCLinode(spare, linodetest.LinodeInterfaces, in))
+}
+
 func (v vpcStory) deleteNode() {
-	do("Node worker-1 is deleted. Its Linode stays.")
+	do("Node worker-1 is deleted. Its Linode stays, so its backend drains for 10 s.")
 	v.DeleteNode(v.one.Node)
 	v.WaitRoutes(v.one.ID, handMadeRange)
 	see("still routed to its Linode: %s", handMadeRange)
