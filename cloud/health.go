@@ -1,6 +1,9 @@
 package cloud
 
-import "net/netip"
+import (
+	"net/netip"
+	"time"
+)
 
 // PortHealth is what a load balancer's health checks say of one port.
 type PortHealth struct {
@@ -12,6 +15,8 @@ type PortHealth struct {
 	Advice string
 	// ReachedAt holds, by Node name, the address at which each backend is reached. It is needed only when all are down.
 	ReachedAt map[string]netip.Addr
+	// CheckDelay is how long its checks may take to follow a pod of a Local Service, where traffic waits for them.
+	CheckDelay time.Duration
 }
 
 // AllDown reports whether the port has checked backends, and none is up.

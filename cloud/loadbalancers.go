@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"time"
 
@@ -18,6 +19,9 @@ type LoadBalancers interface {
 	// The Result is valid even beside an error. An error is retried; what only the user can fix belongs in Result.Problems.
 	Reconcile(ctx context.Context, request Request) (Result, error)
 }
+
+// ErrSecretHidden says that the user who asks for a plan may not read a Secret. The controller may well be able to.
+var ErrSecretHidden = errors.New("you may not read the Secret")
 
 // Request is everything that a provider needs to serve one Service. It must not be modified.
 type Request struct {
@@ -48,7 +52,7 @@ type Request struct {
 	Record string
 	// Save stores the record at once, ahead of a write whose reply might be lost. Nil in a DryRun.
 	Save func(ctx context.Context, record string) error
-	// Secret reads a Secret in the Service's namespace.
+	// Secret reads a Secret in the Service's namespace. Only a DryRun may get ErrSecretHidden.
 	Secret func(ctx context.Context, name string) (*v1.Secret, error)
 	// Publisher returns another Service whose status shows this IP or hostname, or nil.
 	Publisher func(address string) *v1.Service

@@ -150,6 +150,8 @@ type Query struct {
 	// Services, if not nil, are planned in place of the cluster's, and Secrets are read before the cluster's.
 	Services []*v1.Service
 	Secrets  []*v1.Secret
+	// ForbiddenSecret, if set, gives the error for a Secret that the command's user, who is not the controller, may not read.
+	ForbiddenSecret func(service *v1.Service, name string) error
 	// AllServices is set while the caches are narrowed. It lists the Services that they would otherwise hold, once.
 	AllServices func() []*v1.Service
 	// Progress, if set, shows what the command is doing. It may be called concurrently.

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -75,6 +76,7 @@ func TestHetznerServiceLife(t *testing.T) {
 	ccm := z.Start("")
 	web := z.AddService("web", h.Ports(80, 443), h.Located, h.HetznerAnnotated("algorithm-type", "fastest"))
 	z.WaitCondition(web, h.InSync, false, "algorithm-type", "least_connections")
+	requireAll(t, ask(t, z, 1, "describe", "service", "web", "--installation=none"), "Only what the cluster knows", "least_connections")
 	requireAll(t, ask(t, z, 1, "doctor"), "Deployment kube-system/hcloud-cloud-controller-manager", "algorithm-type")
 	require.Empty(t, hetznerWrites(z))
 
@@ -103,6 +105,14 @@ func TestHetznerServiceLife(t *testing.T) {
 	ccm.Restart()
 	z.DeleteNode(one.Node)
 	assert.Equal(t, balancer.ID, z.WaitTargets(web, two).ID)
+
+	// Only its checks take a target out: four of 15 s, and a timeout of 10 s.
+	z.Apply(hastyDeployment)
+	z.UpdateService(web, localToWeb)
+	z.Until("doctor names the Deployment", func() bool {
+		output, _ := z.Exec("doctor", "web", "--kubeconfig", z.Kubeconfig())
+		return strings.Contains(output, "sleep.seconds: 80 on container app")
+	})
 	z.DeleteService(web)
 	z.WaitServiceGone(web)
 	assert.Empty(t, z.Sim.LoadBalancers())

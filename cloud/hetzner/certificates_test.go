@@ -37,6 +37,11 @@ func TestSecretIsUploadedRenewedAndDeleted(t *testing.T) {
 		web.refused("TLSSecretUnavailable")
 		assert.Equal(w, []int{80}, portNumbers(web.balancer()))
 
+		web.secrets["tls"] = nil
+		assert.Len(w, web.plan().Changes, 2, "a user who may not read the Secret sees the upload, and the port")
+		web.refused("TLSSecretUnavailable")
+		assert.Empty(w, w.sim.Certificates(), "the stand-in is only for a plan")
+
 		first := newSecret()
 		web.secrets["tls"], twin.secrets["tls"] = first, first
 		assert.Len(w, web.plan().Changes, 2, "the upload, and the port")
@@ -49,6 +54,12 @@ func TestSecretIsUploadedRenewedAndDeleted(t *testing.T) {
 
 		tenant := w.addService("tenant", "protocol=https", "http-certificates="+web.certificate().Name)
 		tenant.refused("CertificateNotFound")
+
+		web.secrets["tls"] = nil
+		hidden := web.plan()
+		assert.Empty(w, hidden.Changes)
+		assert.Empty(w, hidden.Problems)
+		assert.Empty(w, hidden.CertificateExpiry)
 
 		web.secrets["tls"] = &v1.Secret{}
 		web.refused("TLSSecretInvalid")

@@ -76,7 +76,9 @@ func (s *service) request(priority cloud.Priority, listedSince time.Time) cloud.
 			return nil
 		},
 		Secret: func(_ context.Context, name string) (*v1.Secret, error) {
-			if s.secrets[name] == nil {
+			if secret, listed := s.secrets[name]; listed && secret == nil {
+				return nil, cloud.ErrSecretHidden
+			} else if !listed {
 				return nil, errors.New("no such Secret")
 			}
 			return s.secrets[name], nil

@@ -31,7 +31,7 @@ func (l Loader) Load(ctx context.Context, secret, port string) *Certificate {
 		return certificate
 	}
 	certificate, err := Load(ctx, l.request, secret)
-	if certificate != nil {
+	if certificate != nil && !certificate.StandIn {
 		l.result.CertificateExpiry[secret] = certificate.Leaf.NotAfter
 	}
 	if err == nil && l.Check != nil {

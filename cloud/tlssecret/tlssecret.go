@@ -10,9 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/mooring-ccm/mooring/cloud"
 )
@@ -26,6 +28,9 @@ type Certificate struct {
 	Chain string
 	Key   string
 	Leaf  *x509.Certificate
+	// StandIn is set on one that is made up for a plan, whose user may not read the Secret.
+	// A port that has a certificate should then be planned as keeping it.
+	StandIn bool
 }
 
 // Load reads a Secret in the Service's namespace, and parses it. The error holds a cloud.Problem that names the Secret,
@@ -33,6 +38,9 @@ type Certificate struct {
 // An expired certificate is returned with its error, for Result.CertificateExpiry.
 func Load(ctx context.Context, request cloud.Request, name string) (*Certificate, error) {
 	secret, err := request.Secret(ctx, name)
+	if errors.Is(err, cloud.ErrSecretHidden) && request.DryRun {
+		return standIn()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +61,20 @@ func Load(ctx context.Context, request cloud.Request, name string) (*Certificate
 	}
 	return certificate, nil
 }
+
+// standIn makes its key once, since that is slow.
+var standIn = sync.OnceValues(func() (*Certificate, error) {
+	chain, key, err := cert.GenerateSelfSignedCertKey("stand-in.invalid", nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := Parse(&v1.Secret{Data: map[string][]byte{v1.TLSCertKey: chain, v1.TLSPrivateKeyKey: key}})
+	if err != nil {
+		return nil, err
+	}
+	certificate.StandIn = true
+	return certificate, nil
+})
 
 // Parse checks that a Secret holds a certificate and its key. Its errors never quote the Secret's content.
 // It refuses more than 1 MiB, more than 500 certificates, and a key above 10 KiB, which is RSA of 16,384 bits.

@@ -93,7 +93,12 @@ func (c *controller) secret(ctx context.Context, service *v1.Service, name strin
 	proposed := slices.IndexFunc(c.env.Query.Secrets, func(secret *v1.Secret) bool {
 		return secret.Namespace == namespace && secret.Name == name
 	})
-	const grant = "grant the controller get on Secrets in this namespace, and restart it"
+	forbidden := func() (*v1.Secret, error) {
+		if explain := c.env.Query.ForbiddenSecret; explain != nil {
+			return nil, explain(service, name)
+		}
+		return refuse("may not be read", "grant the controller get on Secrets in this namespace, and restart it")
+	}
 	switch {
 	case c.options.disableTLS:
 		return refuse("is not read, because of --disable-tls-secrets", "drop that flag, or pass TLS through as tcp")
@@ -102,14 +107,14 @@ func (c *controller) secret(ctx context.Context, service *v1.Service, name strin
 	case proposed >= 0:
 		return c.env.Query.Secrets[proposed], nil
 	case c.env.Denied("secrets", namespace):
-		return refuse("may not be read", grant)
+		return forbidden()
 	}
 	secret, err := c.secrets.get(ctx, cache.NewObjectName(namespace, name), service.UID, editedAt)
 	switch {
 	case apierrors.IsNotFound(err):
 		return refuse("does not exist", "create it with tls.crt and tls.key, or correct its name")
 	case apierrors.IsForbidden(err):
-		return refuse("may not be read", grant)
+		return forbidden()
 	case err != nil:
 		return refuse("could not be read: "+err.Error(), "nothing, if the API server recovers")
 	}

@@ -22,8 +22,8 @@ import (
 // The conditions on a Service. They are kept in the status, not in annotations,
 // because a backup or a GitOps tool would copy annotations to another cluster.
 const (
-	inSyncCondition  = "LoadBalancerInSync"
-	healthyCondition = "LoadBalancerHealthy"
+	inSyncCondition  = conditions.InSync
+	healthyCondition = conditions.Healthy
 
 	// cleaningUp is the claim's reason once a Service that is no longer a LoadBalancer has had a sync.
 	cleaningUp = "CleaningUp"

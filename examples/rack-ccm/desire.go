@@ -58,9 +58,10 @@ func backendsOf(ports []balancer.DesiredPort) []backend {
 
 // certificateFor returns the zero certificate for a port in plain text. A port for which it is not known stays closed.
 func certificateFor(dir directory, s spec, o state, p balancer.DesiredPort) (c certificate, known bool) {
+	stored, open := o.stored.port(int32(p.Number))
+	isHidden := p.Certificate != nil && p.Certificate.StandIn
 	switch {
-	case p.Frozen:
-		stored, open := o.stored.port(int32(p.Number))
+	case p.Frozen, isHidden && stored.Certificate != "":
 		return certificate{stored.Certificate, o.files[stored.Certificate]}, open && !o.damaged[stored.Certificate]
 	case p.Certificate != nil:
 		pem := p.Certificate.Chain + p.Certificate.Key

@@ -45,7 +45,9 @@ func (r *testRack) newService(name string, nodes ...*v1.Node) *testService {
 		Service: &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: uuid.NewUUID(), Annotations: map[string]string{}}},
 		Nodes:   nodes, Publisher: func(string) *v1.Service { return nil },
 		Secret: func(_ context.Context, name string) (*v1.Secret, error) {
-			if s.secrets[name] == nil {
+			if secret, listed := s.secrets[name]; listed && secret == nil {
+				return nil, cloud.ErrSecretHidden
+			} else if !listed {
 				return nil, cloud.Problem{Reason: "TLSSecretUnavailable", Cause: "It does not exist"}
 			}
 			return s.secrets[name], nil
@@ -292,6 +294,8 @@ func TestTLS(t *testing.T) {
 	web.secrets["site"] = newSecret(t, "first")
 	assert.Contains(t, web.ensure().CertificateExpiry, "site")
 	assert.Equal(t, "first from one", served())
+	web.secrets["site"] = nil
+	assert.Empty(t, web.plan().Changes, "for a user who may not read the Secret")
 	web.secrets["site"] = newSecret(t, "renewed")
 	web.ensure()
 	assert.Equal(t, "renewed from one", served())

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -17,7 +18,8 @@ func (o *options) describeCommand() *cobra.Command {
 		Use:   "describe service NAME",
 		Short: "Show one Service's load balancer, and why it does not work",
 		Long: "Show one Service's address, load balancer, ports, certificates, firewall and backends, " +
-			"the Nodes that are left out, and what is wrong.",
+			"the Nodes that are left out, and what is wrong. " +
+			"Without credentials, or the right to list Nodes, it shows what the cluster knows.",
 		Example: `  # Why does this Service not work?
   %[1]s describe service web -n shop`,
 		Args: cobra.MaximumNArgs(2),
@@ -27,8 +29,18 @@ func (o *options) describeCommand() *cobra.Command {
 		if len(args) == 0 {
 			return nil, errors.New("write describe service NAME")
 		}
-		i, err := o.inspectNamed(ctx, flags, args, serviceKind)
+		c, err := o.connectTo(flags)
 		if err != nil {
+			return nil, err
+		}
+		t, err := c.targetOf(ctx, args, serviceKind)
+		if err != nil {
+			return nil, err
+		}
+		i, err := o.inspect(ctx, c, t)
+		if lack, isLack := errors.AsType[accessError](err); isLack {
+			return c.describeFromCluster(ctx, t.service, lack), nil
+		} else if err != nil {
 			return nil, err
 		}
 		return o.describe(ctx, i)
@@ -56,12 +68,26 @@ func (o *options) describe(ctx context.Context, i *inspection) (report.Report, e
 			o.progress.Show("Reading the load balancer")
 			description.AddBalancer(describer.Describe(ctx, service.Request))
 		}
-		// A user who may not read them goes without.
-		if endpoints, err := i.endpointSlices(ctx); err == nil {
-			description.AddEndpoints(endpoints.Items)
-		}
+		i.addEndpoints(ctx, description, i.service)
 	}
 	return description, nil
+}
+
+// describeFromCluster is for a tenant, and needs no right but to list the Service.
+func (c *cluster) describeFromCluster(ctx context.Context, service *v1.Service, lack accessError) report.Report {
+	var plans []controllers.Planned
+	if service.Spec.Type != v1.ServiceTypeLoadBalancer {
+		plans = append(plans, refused(serviceObject(service.Namespace, service.Name), notServed(service)))
+	}
+	c.note("Only what the cluster knows is shown, as %s", lack.why)
+	description := report.NewDescription(c.used, service, plans)
+	description.AddConditions()
+	c.addEndpoints(ctx, description, service)
+	aboutService := metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(service.UID)}
+	if events, err := c.lookups.CoreV1().Events(service.Namespace).List(ctx, aboutService); err == nil {
+		description.AddEvents(events.Items)
+	}
+	return description
 }
 
 func noteUnusedNodes(services []controllers.Served, plans []controllers.Planned) {
@@ -74,7 +100,10 @@ func noteUnusedNodes(services []controllers.Served, plans []controllers.Planned)
 	}
 }
 
-func (i *inspection) endpointSlices(ctx context.Context) (*discoveryv1.EndpointSliceList, error) {
-	ofService := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + i.service.Name}
-	return i.lookups.DiscoveryV1().EndpointSlices(i.service.Namespace).List(ctx, ofService)
+// addEndpoints adds nothing for a user who may not read them.
+func (c *cluster) addEndpoints(ctx context.Context, description *report.Description, service *v1.Service) {
+	ofService := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service.Name}
+	if endpoints, err := c.lookups.DiscoveryV1().EndpointSlices(service.Namespace).List(ctx, ofService); err == nil {
+		description.AddEndpoints(endpoints.Items)
+	}
 }

@@ -115,7 +115,9 @@ func (o *options) diagnose(ctx context.Context, i *inspection, account string) (
 	}
 	diagnosis.AddNodes(ctx, i.env.Schemes(), instances, state.Nodes, examined)
 	plans, err := i.plans(ctx)
+	diagnosis.Installation = i.used // Planning may have added a note.
 	diagnosis.AddPlans(plans, state.Services)
+	i.diagnoseRollouts(ctx, diagnosis, plans, state.Services)
 	return diagnosis, err
 }
 

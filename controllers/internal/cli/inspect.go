@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,17 @@ type inspection struct {
 	target
 	env    controllers.Environment
 	chosen []controllers.Controller
+	hidden hiddenSecrets
 }
+
+// accessError says that the user lacks the credentials, or the permissions, to look at what the controller does.
+type accessError struct {
+	error
+	// why says so in one line.
+	why string
+}
+
+func (e accessError) Unwrap() error { return e.error }
 
 // inspectNamed inspects what a command's arguments name.
 func (o *options) inspectNamed(
@@ -54,12 +65,19 @@ func (o *options) inspect(ctx context.Context, c *cluster, t target) (i *inspect
 	defer func() { err = c.explain(err) }()
 	i = &inspection{cluster: c, target: t}
 	if i.env, i.chosen, err = o.Open(); err != nil {
-		return nil, err
+		if _, _, flagErr := o.Resolve(); flagErr != nil {
+			return nil, err
+		}
+		causes := cmp.Or(errors.Unwrap(err), err).Error()
+		return nil, accessError{err, "the cloud cannot be asked: " + strings.ReplaceAll(causes, "\n", "; ")}
 	}
 	if i.env.Client, err = kubernetes.NewForConfig(c.kubeconfig); err != nil {
 		return nil, err
 	}
 	i.env.Query.Progress = o.progress.Show
+	if !c.inPod {
+		i.env.Query.ForbiddenSecret = i.hidden.explain
+	}
 	if err := i.narrow(ctx); err != nil {
 		return nil, err
 	}
@@ -82,7 +100,8 @@ func (o *options) checkReadAccess(ctx context.Context, i *inspection) (func(reso
 		return nil, i.unreadable(err)
 	}
 	if err := gaps.Refusal(o.Program.Name); err != nil {
-		return nil, fmt.Errorf("the kubeconfig's user cannot read what the controller reads: %w", err)
+		const why = "the kubeconfig's user cannot read what the controller reads"
+		return nil, accessError{fmt.Errorf("%s: %w", why, err), why + ", such as the Nodes"}
 	}
 	return gaps.Denied, nil
 }
@@ -208,6 +227,7 @@ func (i *inspection) plans(ctx context.Context) ([]controllers.Planned, error) {
 	if i.service != nil && len(plans) == 0 {
 		plans = append(plans, refused(serviceObject(i.service.Namespace, i.service.Name), notServed(i.service)))
 	}
+	i.used.Notes = append(i.used.Notes, i.hidden.notes()...)
 	return plans, ctx.Err()
 }
 

@@ -11,6 +11,9 @@ const (
 	Claimed = "LoadBalancerClaimed"
 	// Recorded's message is the provider's record.
 	Recorded = "LoadBalancerRecorded"
+	// InSync says whether the load balancer matches the Service, and Healthy whether each port has a backend that is up.
+	InSync  = "LoadBalancerInSync"
+	Healthy = "LoadBalancerHealthy"
 	// Guarded is on each restricted Service, and on no other.
 	Guarded = "NodePortsGuarded"
 )

@@ -186,8 +186,8 @@ func withMetadata(o object) Service {
 // checkMetadata applies the API server's rules for the name, the namespace and the annotations.
 func (c *Contents) checkMetadata(service Service) {
 	const longestRule = 400
-	hasNamespace := service.Namespace != ""
-	broken := apivalidation.ValidateObjectMeta(&service.ObjectMeta, hasNamespace, apivalidation.NameIsDNSLabel, field.NewPath("metadata"))
+	hasNamespace, path := service.Namespace != "", field.NewPath("metadata")
+	broken := apivalidation.ValidateObjectMeta(&service.ObjectMeta, hasNamespace, apivalidation.NameIsDNSLabel, path)
 	slices.SortFunc(broken, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
 	for _, rule := range broken {
 		c.Faults = append(c.Faults, Fault{

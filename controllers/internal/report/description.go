@@ -42,6 +42,10 @@ type Description struct {
 	Leaving    map[string]string `json:"leaving"`
 	Changes    []cloud.Change    `json:"pendingChanges,omitempty"`
 	Findings   findings          `json:"findings"`
+	// ClusterOnly is set if the cloud and the Nodes were not read. ServedBy and Events then come with the conditions.
+	ClusterOnly bool    `json:"clusterOnly,omitempty"`
+	ServedBy    string  `json:"servedBy,omitempty"`
+	Events      []Event `json:"events,omitempty"`
 
 	service *v1.Service
 	// absent is set if the provider says that there is no load balancer.
@@ -133,6 +137,7 @@ func (d *Description) Print(to Printer) {
 	spec := d.service.Spec
 	fact("Service:", strings.TrimSuffix(fmt.Sprintf("%s, %s, externalTrafficPolicy %s", d.Name, spec.Type, spec.ExternalTrafficPolicy), ", externalTrafficPolicy "))
 	fact("State:", strings.TrimSuffix(d.State+", "+d.Health, ", "))
+	fact("Served by:", d.ServedBy)
 	fact("Address:", cmp.Or(strings.Join(d.Addresses, ", "), "none"))
 	if d.ReadyEndpoints != nil {
 		fact("Pods:", fmt.Sprintf("%d ready", *d.ReadyEndpoints))
@@ -164,6 +169,7 @@ func (d *Description) Print(to Printer) {
 		pending = append(pending, string(change.Action)+" "+change.Target)
 	}
 	fact("Pending:", words.Some(pending))
+	fact("Events:", eventLines(d.Events)...)
 	to.line(plain, "")
 	to.table(accessTable(d.Access))
 	if d.LoadBalancer != nil {

@@ -15,6 +15,8 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
+	"github.com/mooring-ccm/mooring/controllers/internal/conditions"
+	"github.com/mooring-ccm/mooring/controllers/internal/rollout"
 	"github.com/mooring-ccm/mooring/controllers/internal/view"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
@@ -138,9 +140,9 @@ func (d *Diagnosis) AddPlans(plans []controllers.Planned, services []*v1.Service
 }
 
 // health goes by the ports as they were just read, or else by the controller's last look.
-func health(ports []cloud.PortHealth, conditions []metav1.Condition) string {
+func health(ports []cloud.PortHealth, reported []metav1.Condition) string {
 	if len(ports) == 0 {
-		if last := meta.FindStatusCondition(conditions, "LoadBalancerHealthy"); last != nil && last.Status != metav1.ConditionUnknown {
+		if last := meta.FindStatusCondition(reported, conditions.Healthy); last != nil && last.Status != metav1.ConditionUnknown {
 			return map[metav1.ConditionStatus]string{metav1.ConditionTrue: "healthy", metav1.ConditionFalse: "down"}[last.Status] + " when last checked"
 		}
 		return ""
@@ -184,6 +186,17 @@ func (d *Diagnosis) addService(planned controllers.Planned, row ServiceRow) {
 				Fix: "renew the Secret, and the controller uploads it",
 			})
 		}
+	}
+}
+
+// AddRollouts takes what was found of the workloads behind a Service. A mere doubt is advice.
+func (d *Diagnosis) AddRollouts(object string, problems []cloud.Problem) {
+	for _, problem := range problems {
+		severity := Warning
+		if problem.Reason == rollout.Uncertain {
+			severity = Info
+		}
+		d.Findings.add(severity, object, problem)
 	}
 }
 

@@ -188,6 +188,11 @@ func (f differ) ownCertificate(desired balancer.DesiredPort) (_ *certificate, ne
 	switch {
 	case desired.Frozen:
 		return nil, false
+	case desired.Certificate != nil && desired.Certificate.StandIn:
+		served := certificatesOn(findPort(f.lb, desired.Number))
+		return findCertificate(f.certificates, func(c certificate) bool {
+			return c.Type == "uploaded" && c.byController() && slices.Contains(served, c.ID)
+		}), true
 	case desired.Certificate != nil:
 		return uploaded(f.certificates, desired.Certificate), true
 	case f.job.Spec.Ports[desired.Index].Managed:

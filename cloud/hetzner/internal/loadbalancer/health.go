@@ -53,7 +53,7 @@ func healthOf(j *job, lb *schema.LoadBalancer) []cloud.PortHealth {
 		if open == nil {
 			continue
 		}
-		health := cloud.PortHealth{Port: balancer.PortKey{Number: asked.Number}.String()}
+		health := cloud.PortHealth{Port: balancer.PortKey{Number: asked.Number}.String(), CheckDelay: timeToFail(*open)}
 		var findings []string
 		for _, listing := range eachTarget(lb, true) {
 			switch status := healthAt(listing, asked.Number); status.Status {
@@ -69,6 +69,12 @@ func healthOf(j *job, lb *schema.LoadBalancer) []cloud.PortHealth {
 		ports = append(ports, health)
 	}
 	return ports
+}
+
+// timeToFail is how long a target that has lost its pod may still get traffic, since nothing but its check takes it out.
+func timeToFail(open port) time.Duration {
+	check := checkOf(open)
+	return time.Duration((1+check.Retries)*check.Interval+check.Timeout) * time.Second
 }
 
 func findingOf(status schema.LoadBalancerTargetHealthStatus) (finding string) {

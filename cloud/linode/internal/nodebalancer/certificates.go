@@ -12,9 +12,9 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/tlssecret"
 )
 
-// upload returns a Secret in the API's form, or nil for none.
+// upload returns a Secret in the API's form, or nil for none and for a stand-in.
 func (w *wish) upload(pair *tlssecret.Certificate) *spec.Certificate {
-	if pair != nil && w.uploads[pair] == nil {
+	if pair != nil && !pair.StandIn && w.uploads[pair] == nil {
 		if w.uploads == nil {
 			w.uploads = map[*tlssecret.Certificate]*spec.Certificate{}
 		}

@@ -216,8 +216,8 @@ func TestHealthIsOneReadOfThePorts(t *testing.T) {
 			reachedAt[w.nodes[i].Name] = netip.MustParseAddrPort(address).Addr()
 		}
 		assert.Equal(t, []cloud.PortHealth{
-			{Port: "port 80", Up: 2, Advice: blocked},
-			{Port: "port 443", Down: 2, ReachedAt: reachedAt, Advice: blocked + "; if /up does not answer with 2xx or 3xx, correct check-path"},
+			{Port: "port 80", Up: 2, CheckDelay: 15 * time.Second, Advice: blocked},
+			{Port: "port 443", Down: 2, CheckDelay: 15 * time.Second, ReachedAt: reachedAt, Advice: blocked + "; if /up does not answer with 2xx or 3xx, correct check-path"},
 		}, ports)
 		assert.Equal(t, ports, s.plan(readIdly).Health)
 		assert.Nil(t, s.plan(fromMemory).Health)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/linode/linodego/v2"
 
@@ -33,6 +34,9 @@ func (d *driver) readHealth(ctx context.Context, j *job, s state) (state, []clou
 	return s, health(sortPorts(ports), s.kinds(), j.Notes.Attachments), nil
 }
 
+// checksToRise allows for the checks that a Node with a new pod must pass. One that loses its pod is put on standby.
+const checksToRise = 3
+
 func health(ports []port, kinds placement.Kinds, attachments *notes.VPCAttachments) []cloud.PortHealth {
 	source := "192.168.255.0/24"
 	if kinds.IPv6 {
@@ -56,7 +60,10 @@ func health(ports []port, kinds placement.Kinds, attachments *notes.VPCAttachmen
 		if kinds.IPv6 {
 			advice += "; if the Service has no IPv6 family, make it dual-stack"
 		}
-		report = append(report, cloud.PortHealth{Port: p.String(), Up: p.checks.Up, Down: p.checks.Down, Advice: advice})
+		report = append(report, cloud.PortHealth{
+			Port: p.String(), Up: p.checks.Up, Down: p.checks.Down, Advice: advice,
+			CheckDelay: checksToRise * time.Duration(p.settings.Effective().CheckInterval) * time.Second,
+		})
 	}
 	return report
 }
