@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mooring-ccm/mooring/cloud/cloudtest/simulator"
@@ -21,67 +22,100 @@ const (
 	patience = 3 * time.Minute
 )
 
+// starter starts one of the two controllers, with more flags.
+type starter func(args ...string) *h.CCM
+
 // cluster is one control plane and project, and the controller that serves them.
 type cluster struct {
 	*h.Hetzner
 	size
-	t       h.T
-	start   func() *h.CCM
-	ccm     *h.CCM
-	workers []h.HetznerWorker
+	t        h.T
+	baseline string
+	ccm      *h.CCM
+	workers  []h.HetznerWorker
 }
 
 // cost is what one phase took.
 type cost struct {
 	calls, writes int
 	elapsed       time.Duration
+	// unserved counts the Services that were left when a time limit ended the phase.
+	unserved int
 }
 
 // life is what each phase cost one controller.
 type life struct {
-	create, join, leave, restart cost
-	megabytes                    float64
+	create, join, leave, restart, failover cost
+	megabytes                              float64
 }
 
-func newCluster(ctx context.Context, t h.T, suite *h.Suite, size size) *cluster {
-	c := &cluster{Hetzner: suite.NewHetznerEnv(t), size: size, t: t}
+func (b bench) newCluster(ctx context.Context, t h.T) *cluster {
+	c := &cluster{Hetzner: b.suite.NewHetznerEnv(t), size: b.size, baseline: b.baseline, t: t}
 	c.Ctx, c.Args = ctx, nil
 	delete(c.Vars, "HCLOUD_SERVER_CACHE_MAX_AGE")
 	c.Sim.SetLatency(100 * time.Millisecond)
 	c.Sim.SetActionTime(300 * time.Millisecond)
-	c.Sim.SetRateLimit(hetznertest.RealRateLimit)
 	return c
 }
 
-func (c *cluster) startOurs() *h.CCM { return c.Start("") }
+func (c *cluster) ours(args ...string) *h.CCM {
+	return c.Install(fmt.Sprintf("networking: {enabled: %t}", len(c.Sim.Networks()) > 0)).StartAsPod(args...)
+}
 
-func (c *cluster) live() (l life) {
+func (c *cluster) theirs(args ...string) *h.CCM { return c.StartHetznersOwn(c.baseline, args...) }
+
+// begin starts a controller, and waits until it has initialised the Nodes.
+func (c *cluster) begin(start starter) {
 	for i := range c.nodes {
-		c.workers = append(c.workers, c.Register(fmt.Sprint("worker-", i)))
+		c.workers = append(c.workers, c.Register(fmt.Sprint("worker-", i), func(node *corev1.Node) {
+			node.Spec.PodCIDR = fmt.Sprintf("10.244.%d.0/24", i)
+		}))
 	}
-	c.ccm = c.start()
+	c.ccm = start()
 	for _, worker := range c.workers {
 		c.WaitInitialised(worker.Node)
 	}
 	c.settle()
-	l.create = c.measure(func() {
-		for i := range c.services {
-			c.AddService(fmt.Sprint("web-", i), h.Ports(80, 443), h.Located)
-		}
-	})
+}
+
+func (c *cluster) addServices() {
+	for i := range c.services {
+		c.AddService(fmt.Sprint("web-", i), h.Ports(80, 443), h.Located)
+	}
+}
+
+// live measures every phase.
+func (c *cluster) live(start starter) life {
+	c.begin(start)
+	create := c.measure(c.addServices)
+	l := c.liveOn(start)
+	l.create = create
+	return l
+}
+
+// liveOn measures the phases that follow the creation of the Services.
+func (c *cluster) liveOn(start starter) (l life) {
 	l.join = c.measure(func() { c.workers = append(c.workers, c.Register("joiner")) })
 	l.leave = c.measure(func() {
 		c.DeleteNode(c.workers[0].Node)
 		c.workers = c.workers[1:]
 	})
 	l.megabytes = (&fleet.Fleet{Env: c.Env, CCM: c.ccm}).Memory().Peak
-	l.restart = c.replaceWith(c.start)
+	const asReplica = "--leader-elect=true"
+	l.restart = c.replaceWith(start, asReplica)
+	l.failover = c.failOver(start(asReplica))
 	return l
+}
+
+// newPhase refills the rate limit, so that no phase pays for the one before it.
+func (c *cluster) newPhase() {
+	c.Sim.SetRateLimit(hetznertest.RealRateLimit)
+	c.Sim.ResetLog()
 }
 
 // measure times a change until every Service is served. The calls that trail after that count too.
 func (c *cluster) measure(change func()) cost {
-	c.Sim.ResetLog()
+	c.newPhase()
 	began := time.Now()
 	change()
 	c.await(c.allServed)
@@ -90,11 +124,42 @@ func (c *cluster) measure(change func()) cost {
 	return c.spent(elapsed)
 }
 
-// replaceWith stops the controller and starts another. The time runs from its first call to its last.
-func (c *cluster) replaceWith(start func() *h.CCM) cost {
+// createFor is what the creation of the Services has cost when the time is up, or when they are all served.
+func (c *cluster) createFor(limit time.Duration) cost {
+	c.newPhase()
+	began := time.Now()
+	c.addServices()
+	for time.Since(began) < limit && c.allServed() != nil {
+		c.sleep(time.Second)
+	}
+	spent, balancers := c.spent(time.Since(began)), c.Sim.LoadBalancers()
+	for _, service := range c.allServices() {
+		if _, err := h.Serving(balancers, &service, c.workers); err != nil {
+			spent.unserved++
+		}
+	}
+	return spent
+}
+
+// replaceWith stops the controller and starts another.
+func (c *cluster) replaceWith(start starter, args ...string) cost {
 	c.ccm.Stop()
-	c.Sim.ResetLog()
-	c.ccm = start()
+	c.newPhase()
+	c.ccm = start(args...)
+	return c.awaitSuccessor()
+}
+
+// failOver kills the leader, so the standby must wait for the lease and cannot know what was under way.
+func (c *cluster) failOver(standby *h.CCM) cost {
+	standby.WaitLog("to acquire leader lease")
+	c.ccm.Kill()
+	c.newPhase()
+	c.ccm = standby
+	return c.awaitSuccessor()
+}
+
+// awaitSuccessor returns what a new leader spends. The time runs from its first call to its last.
+func (c *cluster) awaitSuccessor() cost {
 	c.await(func() error {
 		if c.Sim.Count(simulator.Match{Path: "/load_balancers"}) == 0 {
 			return errors.New("no load balancer has been read")
@@ -108,13 +173,19 @@ func (c *cluster) replaceWith(start func() *h.CCM) cost {
 }
 
 func (c *cluster) idle() cost {
-	c.Sim.ResetLog()
+	c.newPhase()
 	c.sleep(c.size.idle)
 	return c.spent(c.size.idle)
 }
 
 func (c *cluster) spent(elapsed time.Duration) cost {
-	return cost{c.Sim.Count(simulator.Match{}), c.Sim.Count(simulator.Match{Writes: true}), elapsed}
+	return cost{calls: c.Sim.Count(simulator.Match{}), writes: c.Sim.Count(simulator.Match{Writes: true}), elapsed: elapsed}
+}
+
+func (c *cluster) allServices() []corev1.Service {
+	list, err := c.Kube.CoreV1().Services("").List(c.Ctx, metav1.ListOptions{FieldSelector: "spec.type=LoadBalancer"})
+	c.Must(err)
+	return list.Items
 }
 
 // allServed looks at the simulator first, to spare the API server while the answer is plainly no.
@@ -128,10 +199,8 @@ func (c *cluster) allServed() error {
 			return fmt.Errorf("load balancer %d has %d targets for %d Nodes", balancer.ID, len(balancer.Targets), len(c.workers))
 		}
 	}
-	list, err := c.Kube.CoreV1().Services("").List(c.Ctx, metav1.ListOptions{FieldSelector: "spec.type=LoadBalancer"})
-	c.Must(err)
-	for i := range list.Items {
-		if _, err := h.Serving(balancers, &list.Items[i], c.workers); err != nil {
+	for _, service := range c.allServices() {
+		if _, err := h.Serving(balancers, &service, c.workers); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -25,16 +26,18 @@ type size struct {
 	idleCalls float64
 	// compared is false where the fixed costs of a phase would outweigh what it does.
 	compared bool
+	// limit, unless zero, ends the creation of the Services by Hetzner's controller, which would take hours.
+	limit time.Duration
 }
 
 func sizeNamed(name string) (size, error) {
 	switch strings.ToLower(strings.TrimSpace(name)) {
 	case "", "usual":
-		return size{20, 20, 5 * time.Minute, 300, true}, nil
+		return size{nodes: 20, services: 20, idle: 5 * time.Minute, idleCalls: 300, compared: true}, nil
 	case "services":
-		return size{20, 200, 5 * time.Minute, 0, true}, nil
+		return size{nodes: 20, services: 200, idle: 5 * time.Minute, compared: true, limit: 20 * time.Minute}, nil
 	case "small":
-		return size{3, 3, 5 * time.Second, 0, false}, nil
+		return size{nodes: 3, services: 3, idle: 5 * time.Second}, nil
 	}
 	return size{}, fmt.Errorf("the size is %q: use usual, services or small", name)
 }
@@ -74,29 +77,56 @@ func run(ctx context.Context, binary, baseline, sizeName string) error {
 	}
 	defer suite.Close()
 
-	// Hetzner's controller makes one call at a time, so it needs little of the machine.
 	table := report{size: size}
-	var comparing sync.WaitGroup
-	var baselineErr error
-	if baseline != "" {
-		comparing.Go(func() {
-			baselineErr = h.Run(func(t h.T) {
-				c := newCluster(ctx, t, suite, size)
-				c.start = func() *h.CCM { return c.StartHetznersOwn(baseline) }
-				table.theirs = c.live()
-				c.changeHands()
-			})
-		})
-	}
-	err = h.Run(func(t h.T) {
-		c := newCluster(ctx, t, suite, size)
-		c.start = c.startOurs
-		table.ours = c.live()
+	b := bench{suite: suite, size: size, baseline: baseline}
+	err = b.play(ctx, b.scenarios(&table))
+	table.theirs.create = cmp.Or(table.theirs.create, table.limitedCreate)
+	return errors.Join(err, table.print())
+}
+
+// bench is what every cluster of a run shares.
+type bench struct {
+	suite    *h.Suite
+	size     size
+	baseline string
+}
+
+// scenarios each fill in their own part of the table.
+func (b bench) scenarios(table *report) []func(*cluster) {
+	ours := func(c *cluster) {
+		table.ours = c.live(c.ours)
 		table.idle = c.idle()
-	})
-	comparing.Wait()
-	if err != nil {
-		return errors.Join(err, baselineErr)
 	}
-	return errors.Join(table.print(), baselineErr)
+	theirs := func(c *cluster) {
+		table.theirs = c.live(c.theirs)
+		c.changeHands()
+	}
+	theirsCreating := func(c *cluster) {
+		c.begin(c.theirs)
+		table.limitedCreate = c.createFor(c.limit)
+	}
+	theirsOnceCreated := func(c *cluster) {
+		c.begin(c.ours)
+		c.measure(c.addServices)
+		c.replaceWith(c.theirs)
+		table.theirs = c.liveOn(c.theirs)
+	}
+	switch {
+	case b.baseline == "":
+		return []func(*cluster){ours}
+	case b.size.limit > 0:
+		return []func(*cluster){ours, theirsCreating, theirsOnceCreated}
+	}
+	return []func(*cluster){ours, theirs, (*cluster).changeHandsInNetwork}
+}
+
+// play gives each scenario a cluster, all at once. Hetzner's controller makes one call at a time, so it needs little of the machine.
+func (b bench) play(ctx context.Context, scenarios []func(*cluster)) error {
+	errs := make([]error, len(scenarios))
+	var playing sync.WaitGroup
+	for i, scenario := range scenarios {
+		playing.Go(func() { errs[i] = h.Run(func(t h.T) { scenario(b.newCluster(ctx, t)) }) })
+	}
+	playing.Wait()
+	return errors.Join(errs...)
 }

@@ -177,7 +177,7 @@ func Serving(
 ) (hetznertest.LoadBalancer, error) {
 	at := slices.IndexFunc(balancers, func(balancer hetznertest.LoadBalancer) bool {
 		return slices.ContainsFunc(service.Status.LoadBalancer.Ingress, func(in corev1.LoadBalancerIngress) bool {
-			return in.IP == balancer.IPv4
+			return in.IP != "" && (in.IP == balancer.IPv4 || in.IP == balancer.PrivateIP)
 		})
 	})
 	if at < 0 {
@@ -215,6 +215,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps, events, nodes, nodes/status, services, services/status]
     verbs: [get, list, watch, create, update, patch, delete]
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -235,17 +236,29 @@ spec:
       containers:
         - name: hcloud-cloud-controller-manager
           image: hcloud-cloud-controller-manager
-          args: [--cloud-provider=hcloud, --allow-untagged-cloud, --webhook-secure-port=0, --leader-elect=false]
-          env: [{name: HCLOUD_TOKEN, valueFrom: {secretKeyRef: {name: hcloud, key: token}}}]
-`
+          args: [--cloud-provider=hcloud, --allow-untagged-cloud, --webhook-secure-port=0, --leader-elect=false, %s]
+          env:
+            - {name: HCLOUD_TOKEN, valueFrom: {secretKeyRef: {name: hcloud, key: token}}}
+            - {name: HCLOUD_NETWORK_DISABLE_ATTACHED_CHECK, value: "true"}
+%s`
 
-// StartHetznersOwn runs a build of Hetzner's controller against the simulator, with no Robot login.
-// Restart would start hcloud-ccm in its place, so call this again instead.
-func (z *Hetzner) StartHetznersOwn(binary string) *CCM {
+// What Hetzner's chart adds for networking.enabled.
+const (
+	hetznersNetworkArgs = "--allocate-node-cidrs=true, --cluster-cidr=10.244.0.0/16, --route-reconciliation-period=30s"
+	hetznersNetworkEnv  = "            - {name: HCLOUD_NETWORK, valueFrom: {secretKeyRef: {name: hcloud, key: network}}}\n"
+)
+
+// StartHetznersOwn runs a build of Hetzner's controller against the simulator, with the project's network if it has one,
+// and no Robot login. Restart and StartAnother would start hcloud-ccm in its place, so call this again instead.
+func (z *Hetzner) StartHetznersOwn(binary string, args ...string) *CCM {
 	z.t.Helper()
-	ours, args := z.Binary, z.Args
-	defer func() { z.Binary, z.Args = ours, args }()
+	ours, ourArgs := z.Binary, z.Args
+	defer func() { z.Binary, z.Args = ours, ourArgs }()
 	z.Binary, z.Args = binary, nil
 	z.PutSecret(metav1.NamespaceSystem)
-	return z.install(hetznersOwn).StartAsPod()
+	manifests := fmt.Sprintf(hetznersOwn, "", "")
+	if len(z.Sim.Networks()) > 0 {
+		manifests = fmt.Sprintf(hetznersOwn, hetznersNetworkArgs, hetznersNetworkEnv)
+	}
+	return z.install(manifests).StartAsPod(args...)
 }
