@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -75,16 +74,13 @@ func pullAndUnpack(t *testing.T, reference string) (config v1.Config, root strin
 func checkDockerfileAgrees(t *testing.T, config v1.Config) {
 	dockerfile, err := os.ReadFile(suite.Path("Dockerfile"))
 	require.NoError(t, err)
-	last := func(instruction string) []byte {
-		found := regexp.MustCompile(`(?m)^`+instruction+` (.*)$`).FindAllSubmatch(dockerfile, -1)
-		require.NotEmpty(t, found, instruction)
-		return found[len(found)-1][1]
+	require.Equal(t, []string{"/linode-ccm"}, config.Entrypoint)
+	stage := func(provider, program string) string {
+		return fmt.Sprintf(" AS %[2]s\nCOPY --from=%[1]s /src/bin/%[2]s /%[2]s\nUSER %[3]s\nENTRYPOINT [\"/%[2]s\"]\n",
+			provider, program, config.User)
 	}
-	var entrypoint []string
-	require.NoError(t, json.Unmarshal(last("ENTRYPOINT"), &entrypoint))
-	assert.Equal(t, entrypoint, config.Entrypoint)
-	assert.Equal(t, string(last("USER")), config.User)
-	assert.Regexp(t, " "+entrypoint[0]+"$", string(last("COPY")))
+	assert.Contains(t, string(dockerfile), stage("hetzner", "hcloud-ccm"))
+	assert.Regexp(t, regexp.QuoteMeta(stage("linode", "linode-ccm"))+"$", string(dockerfile), "the last stage is the default")
 }
 
 // startImage runs the unpacked image under the chart. Only root can confine it to the image's files and become

@@ -14,7 +14,7 @@ jobs:
   publish:
     needs: check
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     permissions:
       contents: write
       packages: write
@@ -22,6 +22,7 @@ jobs:
       id-token: write
     env:
       VERSION: ${{ github.ref_name }}
+      PROGRAMS: linode=linode-ccm hetzner=hcloud-ccm
     steps:
       - uses: actions/checkout@v5
         with:
@@ -33,7 +34,15 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - name: Name the registry, in the lower case that it demands
         run: echo "REGISTRY=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" >>"$GITHUB_ENV"
-      - run: make dist IMAGE="$REGISTRY/linode-ccm"
+      # Each make dist replaces dist/, so the packages are gathered beside it.
+      - name: Package both programs
+        run: |
+          mkdir packages
+          for pair in $PROGRAMS; do
+            make dist PROVIDER="${pair%=*}" IMAGE="$REGISTRY/${pair#*=}"
+            cat dist/SHA256SUMS >>packages/SHA256SUMS
+            mv dist/*.tar.gz dist/*.spdx.json dist/*.tgz packages/
+          done
 
       - uses: sigstore/cosign-installer@v4.0.0
       # make push, Helm and cosign all read this login.
@@ -42,19 +51,24 @@ jobs:
           registry: ghcr.io
           username: ${{ github.actor }}
           password: ${{ github.token }}
-      - name: Publish and sign the image
+      - name: Publish and sign the images
         run: |
-          pushed=$(make --silent push IMAGE="$REGISTRY/linode-ccm")
-          cosign sign --yes --recursive "$REGISTRY/linode-ccm@${pushed##*@}"
-      - name: Publish and sign the chart
+          for pair in $PROGRAMS; do
+            pushed=$(make --silent push PROVIDER="${pair%=*}" IMAGE="$REGISTRY/${pair#*=}")
+            cosign sign --yes --recursive "$REGISTRY/${pair#*=}@${pushed##*@}"
+          done
+      - name: Publish and sign the charts
         shell: bash
         run: |
-          .tools/bin/helm push dist/*.tgz "oci://$REGISTRY/charts" --registry-config ~/.docker/config.json 2>&1 | tee "$RUNNER_TEMP/pushed"
-          cosign sign --yes "$REGISTRY/charts/ccm-linode@$(sed -n 's/^Digest: //p' "$RUNNER_TEMP/pushed")"
+          for chart in packages/*.tgz; do
+            .tools/bin/helm push "$chart" "oci://$REGISTRY/charts" --registry-config ~/.docker/config.json 2>&1 | tee "$RUNNER_TEMP/pushed"
+            name=$(basename "$chart" "-${VERSION#v}.tgz")
+            cosign sign --yes "$REGISTRY/charts/$name@$(sed -n 's/^Digest: //p' "$RUNNER_TEMP/pushed")"
+          done
       - name: Sign the checksums
-        run: cosign sign-blob --yes --bundle dist/SHA256SUMS.sigstore.json dist/SHA256SUMS
+        run: cosign sign-blob --yes --bundle packages/SHA256SUMS.sigstore.json packages/SHA256SUMS
       - name: Publish the packages
         env:
           GH_TOKEN: ${{ github.token }}
           PRERELEASE: ${{ contains(github.ref_name, '-') }}
-        run: gh release create "$VERSION" dist/* --verify-tag --generate-notes --prerelease="$PRERELEASE"
+        run: gh release create "$VERSION" packages/* --verify-tag --generate-notes --prerelease="$PRERELEASE"
