@@ -66,8 +66,16 @@ func run(ctx context.Context, binary, baseline, sizeName string) error {
 	if err != nil {
 		return err
 	}
+	dir, err := os.MkdirTemp("", "hetzner-bench")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if binary, err = unpack(binary, dir, "hcloud-ccm"); err != nil {
+		return err
+	}
 	if baseline != "" {
-		if _, err := os.Stat(baseline); err != nil {
+		if baseline, err = unpack(baseline, dir, "hcloud-cloud-controller-manager"); err != nil {
 			return err
 		}
 	}
