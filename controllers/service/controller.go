@@ -68,7 +68,7 @@ func newController(env controllers.Environment, o options) *controller {
 // run serves the Services for as long as this process leads.
 func (c *controller) run(ctx context.Context) (err error) {
 	anyNodes := func() bool { return len(c.nodes.current().candidates) > 0 }
-	if c.upstream, err = upstream.NewServiceBridge(ctx, c.env, anyNodes); err != nil {
+	if c.upstream, err = upstream.NewServiceBridge(c.env, anyNodes); err != nil {
 		return err
 	}
 	c.unreached.emptied = c.upstream.NodesSynced

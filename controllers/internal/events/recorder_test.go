@@ -27,7 +27,7 @@ func (s *stalledSink) Create(event *v1.Event) (*v1.Event, error) {
 func TestABurstOutlastsAStalledAPIServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sink := &stalledSink{resume: make(chan struct{})}
-		recorder := New(t.Context(), sink, "test").From(t.Context(), "other")
+		recorder := New(t.Context(), sink, "test").From("other")
 		for i := range 2000 {
 			service := &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: fmt.Sprint("web-", i)}}
 			recorder.Event(service, v1.EventTypeNormal, "Ensuring", "")

@@ -62,11 +62,11 @@ type offer struct {
 	run     func() error
 }
 
-// NewServiceBridge returns a bridge whose Events end with ctx. Upstream warns while anyNodes is false.
-func NewServiceBridge(ctx context.Context, env controllers.Environment, anyNodes func() bool) (*ServiceBridge, error) {
+// NewServiceBridge returns a bridge whose upstream controller warns while anyNodes is false.
+func NewServiceBridge(env controllers.Environment, anyNodes func() bool) (*ServiceBridge, error) {
 	recorder := env.Recorder
 	if ours, ok := recorder.(*events.Recorder); ok {
-		recorder = ours.From(ctx, "service-controller")
+		recorder = ours.From("service-controller")
 	}
 	b := &ServiceBridge{anyNodes: anyNodes, recorder: recorder}
 	var err error
