@@ -56,3 +56,8 @@ type Exchange struct {
 	// Sent and Received are the two bodies.
 	Sent, Received []byte
 }
+
+// BadReply is the error for a fault that shows only once a success has been decoded.
+func BadReply(dialect Dialect, class Class, operation string) error {
+	return &Error{Class: class, API: dialect.Name(), Operation: operation, Status: http.StatusOK, Fix: dialect.Fix(class)}
+}

@@ -179,8 +179,5 @@ func page[T any](
 
 // Foreign is the error for a success that lacks what was asked for.
 func Foreign(operation string) error {
-	return &cloudapi.Error{
-		Class: cloudapi.Foreign, API: dialect{}.Name(), Operation: operation,
-		Status: http.StatusOK, Fix: dialect{}.Fix(cloudapi.Foreign),
-	}
+	return cloudapi.BadReply(dialect{}, cloudapi.Foreign, operation)
 }

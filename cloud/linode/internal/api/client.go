@@ -197,7 +197,7 @@ func list[T any](ctx context.Context, filter Filter, page func(context.Context, 
 // whole is for lists in which a missing item would lead to a wrong write.
 func whole[T any](items List[T], err error) ([]T, error) {
 	if err == nil && !items.Complete {
-		return nil, badReply(cloudapi.Partial, "a paged list")
+		return nil, cloudapi.BadReply(dialect{}, cloudapi.Partial, "a paged list")
 	}
 	return items.Items, err
 }

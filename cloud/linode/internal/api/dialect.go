@@ -114,10 +114,4 @@ func (dialect) Fix(class cloudapi.Class) string {
 }
 
 // hollow is a 200 that lacks what was asked for.
-func hollow(operation string) error { return badReply(cloudapi.Foreign, operation) }
-
-// badReply is a fault that shows only once a 200 has been decoded.
-func badReply(class cloudapi.Class, operation string) error {
-	var linode dialect
-	return &cloudapi.Error{Class: class, API: linode.Name(), Operation: operation, Status: http.StatusOK, Fix: linode.Fix(class)}
-}
+func hollow(operation string) error { return cloudapi.BadReply(dialect{}, cloudapi.Foreign, operation) }
