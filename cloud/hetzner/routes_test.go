@@ -72,9 +72,8 @@ func TestRoutesThatCannotBeMade(t *testing.T) {
 		opened, err := w.open("route")
 		require.NoError(w, err)
 		found := opened.Examiner.Examine(w.Context(), &cloud.ClusterState{Nodes: w.nodes})
-		assert.Equal(w, []string{"ServerNotInNetwork", "PodRangeOutsideCluster"}, reasonsOf(found.Warnings))
-		require.Len(w, found.Leftovers, 1)
-		assert.Equal(w, "route 10.244.8.0/22", found.Leftovers[0].Name)
+		require.Equal(w, []string{"ServerNotInNetwork", "PodRangeOutsideCluster", "RouteStale"}, reasonsOf(found.Warnings))
+		assert.Contains(w, found.Warnings[2].Fix, "--destination 10.244.8.0/22 --gateway 10.0.0.200")
 	})
 }
 

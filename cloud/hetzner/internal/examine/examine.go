@@ -98,7 +98,7 @@ func (e Examiner) checkNetwork(
 	}
 	if slices.Contains(e.Cluster.Controllers, "route") {
 		found.Warnings = append(found.Warnings, e.checkPodRanges(cluster.Nodes)...)
-		found.Leftovers = append(found.Leftovers, e.staleRoutes(network, servers)...)
+		found.Warnings = append(found.Warnings, e.checkRoutes(network, servers)...)
 	}
 }
 
@@ -123,9 +123,9 @@ func (e Examiner) checkPodRanges(nodes []*v1.Node) []cloud.Problem {
 	return nil
 }
 
-// staleRoutes lists the routes in the cluster's range that lead to no server.
-// Nothing marks them as ours, so they are not deleted.
-func (e Examiner) staleRoutes(network *schema.Network, servers *server.List) (stale []cloud.Leftover) {
+// checkRoutes names each route in the cluster's range that leads to no server.
+// Nothing marks such a route as ours, so it is not deleted.
+func (e Examiner) checkRoutes(network *schema.Network, servers *server.List) (stale []cloud.Problem) {
 	gateways := map[string]bool{}
 	for _, attached := range servers.ByID {
 		for _, addr := range attached.Private[network.ID] {
@@ -134,9 +134,12 @@ func (e Examiner) staleRoutes(network *schema.Network, servers *server.List) (st
 	}
 	for _, route := range network.Routes {
 		if pods, err := netip.ParsePrefix(route.Destination); err == nil && e.inCluster(pods) && !gateways[route.Gateway] {
-			stale = append(stale, cloud.Leftover{
-				Name: "route " + route.Destination, Label: "to " + route.Gateway, MonthlyCost: new(0.0),
-				Note: "no server has its gateway, and it takes one of the network's 100 routes",
+			stale = append(stale, cloud.Problem{
+				Reason: "RouteStale",
+				Cause: fmt.Sprintf("The route of %s leads to %s, which no server has, and takes one of the network's 100 routes",
+					pods, route.Gateway),
+				Fix: fmt.Sprintf("if its Node is gone, run hcloud network remove-route %d --destination %s --gateway %s",
+					network.ID, pods, route.Gateway),
 			})
 		}
 	}
