@@ -45,6 +45,8 @@ type Request struct {
 	// StateNow returns the state that a candidate which Drain has as Leaving should have by now, since a sync can
 	// wait long before it writes. It may be nil.
 	StateNow func(node string) BackendState
+	// Watched are leaving Nodes, candidates or not, about which Result.InUse is wanted.
+	Watched []*v1.Node
 	// ServiceRanges are the cluster's ranges for ClusterIPs, where known.
 	ServiceRanges []netip.Prefix
 
@@ -103,6 +105,9 @@ type Result struct {
 	// UnusedNodes names, in order, every candidate that this Service cannot or is not meant to use,
 	// so that draining does not count on it. It may also name such Nodes of Drain.Departing. Nil keeps the last answer.
 	UnusedNodes []string
+	// InUse names those of Request.Watched that the load balancer may send new connections, as this call leaves it.
+	// Nil means unknown. If a provider never tells, a Node counts as drained only once it is no longer a backend.
+	InUse []string
 	// CertificateExpiry maps the name of each TLS Secret in use to the end of its validity.
 	CertificateExpiry map[string]time.Time
 	// RetryAfter, if above zero, is when to call again. The Service is synced sooner only if it is edited or,

@@ -42,6 +42,7 @@ func TestChartGrantsWhatTheBinaryAsksFor(t *testing.T) {
 		"{extraArgs: [--disable-node, --disable-node-lifecycle=true, --disable-service, --allocate-node-cidrs, --cluster-cidr, 10.0.0.0/8, --leader-elect=false]}": {"delete nodes"},
 		"{extraArgs: [--disable-node-manager, --disable-service=false, --leader-elect-resource-name, mine, --leader-elect-resource-namespace=ops]}":                nodeWrites,
 
+		"{drain: {holdEvictions: false, delay: 0, holdTimeout: 1m}}":             {"get pods", "patch validatingwebhookconfigurations"},
 		"{drain: {endpointSlices: false, period: 0, disableOn: [Cordon, pods]}}": {"list endpointslices", "watch endpointslices"},
 
 		"{extraArgs: ['--controllers=*, -Cloud-Node-Lifecycle,']}":                                     {"delete nodes"},

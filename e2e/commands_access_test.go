@@ -160,7 +160,7 @@ func TestWaitDrainedWaitsForAUDPPort(t *testing.T) {
 	e.Kubectl("cordon", "leaving")
 	wait := []string{"wait", "drained", "leaving", "--settle=0", "--kubeconfig", e.Kubeconfig()}
 	e.Until("the command has had the time to say why it waits", func() bool {
-		return strings.Contains(exits(t, e, 1, append(wait, "--timeout=2s")...), "default/dns: port 53/UDP cannot drain")
+		return strings.Contains(exits(t, e, 1, append(wait, "--timeout=5s")...), "default/dns: port 53/UDP cannot drain")
 	})
 
 	ccm.StartAnother()

@@ -27,7 +27,7 @@ var modes = map[string]string{
 
 // The flags that bear on permissions. The generator runs the binary with each, and notes what changes.
 var (
-	addingFlags   = []string{"enable-route-controller", "allocate-node-cidrs", "enable-node-firewall"}
+	addingFlags   = []string{"enable-route-controller", "allocate-node-cidrs", "enable-node-firewall", "hold-evictions"}
 	droppingFlags = []string{
 		"disable-node", "disable-node-lifecycle", "disable-service", "disable-node-manager", "disable-tls-secrets", "disable-endpoint-slices",
 		"configure-cloud-routes=false", "leader-elect=false", "secure-port=0", "authorization-always-allow-paths=/metrics",
@@ -51,6 +51,7 @@ type permission struct {
 	Optional   bool     `json:"optional,omitempty"`
 
 	With           string   `json:"with,omitempty"`
+	OnlyWith       string   `json:"onlyWith,omitempty"`
 	Unless         []string `json:"unless,omitempty"`
 	NamespacesFrom []string `json:"namespacesFrom,omitempty"`
 	NameFrom       string   `json:"nameFrom,omitempty"`
@@ -92,7 +93,7 @@ func checkPermissionsFile(t *testing.T, chart string, permissions []permission, 
 	data, err := yaml.Marshal(map[string]any{"permissions": permissions, "controllers": names})
 	require.NoError(t, err)
 	checkGenerated(t, chart+"/permissions.yaml", `# Generated from the code by make generate.
-# A permission is needed "with" its flag and "unless" one of those is given.
+# A permission is needed "with" the flag that asks for its controller, "onlyWith" that of its feature, and "unless" one of those is given.
 # The last flag given of "namespacesFrom" names its namespaces.
 # "controllers" has the names by which --controllers knows each.
 `+string(data))
@@ -140,7 +141,11 @@ func probePermissions(
 	for _, flag := range addingFlags {
 		added := must(flag)
 		for i, p := range all {
-			if slices.ContainsFunc(added, p.same) && !slices.ContainsFunc(standard, p.same) {
+			switch {
+			case !slices.ContainsFunc(added, p.same) || slices.ContainsFunc(standard, p.same):
+			case slices.ContainsFunc(standard, func(other permission) bool { return other.By == p.By }):
+				all[i].OnlyWith = flag
+			default:
 				all[i].With = flag
 			}
 		}
@@ -153,7 +158,7 @@ func probePermissions(
 		}
 		for i := range all {
 			switch p, at := &all[i], slices.IndexFunc(listed, all[i].same); {
-			case conflicts && p.With != "":
+			case conflicts && p.With+p.OnlyWith != "":
 			case at < 0:
 				p.Unless = append(p.Unless, label)
 			case !slices.Equal(listed[at].Namespaces, p.Namespaces):
@@ -193,6 +198,9 @@ func permissionTable(permissions []permission) string {
 		}
 		if p.Optional {
 			resource += " (optional)"
+		}
+		if p.OnlyWith != "" {
+			resource += " (only with " + flags(p.OnlyWith) + ")"
 		}
 		if len(p.Namespaces) > 0 {
 			where = "`" + strings.Join(p.Namespaces, "`, `") + "`"

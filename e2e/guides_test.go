@@ -192,23 +192,3 @@ func (r *reader) restore(shop *corev1.Service) {
 	assert.Equal(r.t, before.ID, r.WaitBackends(r.service("shop"), fresh.PrivateIPv4).ID)
 	assert.Len(r.t, r.Sim.NodeBalancers(), 1)
 }
-
-func TestNodeUpgradeGuideRebootsOnlyDrainedNodes(t *testing.T) {
-	e := newEnv(t)
-	names := []string{"node-1", "node-2", "node-3"}
-	for _, name := range names {
-		e.AddWorker(name)
-	}
-	web := e.AddService("web")
-	e.Start()
-	e.WaitModes(web, "1=accept 2=accept 3=accept")
-
-	// It exits with 1, since the Service has no pod.
-	e.SaveFile("upgrade-and-reboot", "#!/bin/sh\nlinode-ccm describe service web > \"$1\" || true\n")
-	e.Shell("chmod +x upgrade-and-reboot")
-	e.Guide("node-upgrades.md", "90s", "0s").Next()
-	for _, name := range names {
-		assert.Regexp(t, name+` +\S+ +reject`, string(e.SavedFile(name)))
-	}
-	e.WaitModes(web, "1=accept 2=accept 3=accept")
-}

@@ -49,7 +49,7 @@ func TestGeneratedHetznerChartIsCurrent(t *testing.T) {
 		{"watch-namespaces", "probe"}, {"tls-secret-namespaces", "probe"},
 		{"leader-elect-resource-namespace", "probe"}, {"leader-elect-resource-name", "probe"},
 	}
-	permissions := probePermissions(t, hetznerRBAC, nil, dropping, valued)
+	permissions := probePermissions(t, hetznerRBAC, []string{"hold-evictions"}, dropping, valued)
 	checkPermissionsFile(t, "deploy/hcloud-chart", permissions, hcloudccm.Controllers())
 
 	values, err := os.ReadFile(suite.Path("deploy/hcloud-chart/values.yaml"))
@@ -73,6 +73,7 @@ func TestHetznerChartGrantsWhatTheBinaryAsksFor(t *testing.T) {
 		"",
 		"{networking: {enabled: true}, controllers: {node: {enabled: false}, nodeLifecycle: {enabled: false}}}",
 		"{networking: {enabled: true}, args: {controllers: service}}",
+		"{drain: {holdEvictions: true}, leaderElection: {leaseName: mine}}",
 		"{networking: {enabled: true}, args: {disable-node: true}, env: {HCLOUD_NETWORK_ROUTES_ENABLED: {value: 'False'}}}",
 		"{env: {HCLOUD_LOAD_BALANCERS_ENABLED: {value: false}}, args: {leader-elect: false, secure-port: 0}}",
 		"{watchNamespaces: [a, b], tlsSecrets: {namespaces: [b]}, networking: {enabled: true}}",
@@ -135,6 +136,7 @@ func TestHetznerChartRefuses(t *testing.T) {
 		"env: {HCLOUD_NETWORK: {value: mine}}":                  "routes need the pods' range",
 		"env: {HCLOUD_TOKEN: null}":                             "there is no API token",
 		"{replicaCount: 2, args: {leader-elect: false}}":        "several pods would all lead",
+		"{drain: {holdEvictions: true}, watchNamespaces: [a]}":  "drain.holdEvictions contradicts",
 		"watchNamespaces: [' ']":                                "names no namespace",
 		"networkng: {enabled: true}":                            "networkng",
 	} {

@@ -24,6 +24,7 @@ type subject struct {
 	service *v1.Service
 	nodes   []*v1.Node
 	drain   cloud.Drain
+	watched []*v1.Node
 	record  string
 	leaving bool
 }
@@ -47,7 +48,7 @@ func (s *subject) setPorts(ports ...int32) {
 
 func (s *subject) request() cloud.Request {
 	return cloud.Request{
-		Service: s.service.DeepCopy(), Leaving: s.leaving, Nodes: s.nodes, Drain: s.drain, Record: s.record,
+		Service: s.service.DeepCopy(), Leaving: s.leaving, Nodes: s.nodes, Drain: s.drain, Watched: s.watched, Record: s.record,
 		Save: func(_ context.Context, record string) error {
 			s.record = record
 			return nil

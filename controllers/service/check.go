@@ -25,6 +25,7 @@ func (c *controller) check(ctx context.Context, s state, priority cloud.Priority
 	if inBackground && (c.nodes.backendChanges.underWay() || time.Now().Before(s.noCheckBefore)) {
 		return
 	}
+	s = c.withHealthRead(ctx, s)
 	request := c.request(&s, priority)
 	if inBackground && request.ListedSince.IsZero() {
 		request.ListedSince = c.lastRecheck()
@@ -33,6 +34,8 @@ func (c *controller) check(ctx context.Context, s state, priority cloud.Priority
 	if ctx.Err() != nil {
 		return
 	}
+	request.DryRun = true
+	c.noteNodeUses(s, request, plan, err)
 	if inBackground && isDeferred(plan) {
 		c.services.update(uid, func(s *state) { s.noCheckBefore = time.Now().Add(plan.RetryAfter) })
 		return

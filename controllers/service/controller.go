@@ -36,8 +36,12 @@ type controller struct {
 	// run, and until its load balancer has been read afresh. unreached holds those that a change of Nodes has yet to reach.
 	unchecked, unverified, unreached countdown
 
-	upstream                 *upstream.ServiceBridge
-	warnings, healthWarnings *notice.Board
+	// inheritedUses is what the Nodes' conditions said at the start, and drainChanges wakes the loop that writes them.
+	inheritedUses map[string]nodeUse
+	drainChanges  chan struct{}
+
+	upstream                               *upstream.ServiceBridge
+	warnings, healthWarnings, holdWarnings *notice.Board
 }
 
 func newController(env controllers.Environment, o options) *controller {
@@ -51,6 +55,8 @@ func newController(env controllers.Environment, o options) *controller {
 		queues:         newQueues(int(env.Upstream.ServiceController.ConcurrentServiceSyncs)),
 		warnings:       notice.NewBoard(env.Recorder),
 		healthWarnings: notice.NewBoard(env.Recorder),
+		holdWarnings:   notice.NewBoard(env.Recorder),
+		drainChanges:   make(chan struct{}, 1),
 	}
 	namespaces := env.Namespaces
 	if len(namespaces) == 0 {
@@ -75,6 +81,7 @@ func (c *controller) run(ctx context.Context) (err error) {
 	if err := c.watch(ctx); err != nil {
 		return err
 	}
+	c.inheritDrains()
 	var loops sync.WaitGroup
 	loops.Go(func() { c.nodes.backendChanges.run(ctx, c.nodesChanged) })
 	loops.Go(func() { c.nodes.metadataChanges.run(ctx, c.nodeMetadataChanged) })
@@ -85,6 +92,8 @@ func (c *controller) run(ctx context.Context) (err error) {
 	loops.Go(func() { c.queues.health.Run(ctx, c.readHealth) })
 	loops.Go(func() { c.secrets.run(ctx) })
 	loops.Go(func() { c.watchLeftovers(ctx) })
+	loops.Go(func() { c.publishDrains(ctx) })
+	loops.Go(func() { c.holdEvictions(ctx) })
 	loops.Wait()
 	return nil
 }
@@ -95,7 +104,7 @@ func (c *controller) watch(ctx context.Context) (err error) {
 	if c.serviceRanges, err = ranges.Services(ctx, c.env); err != nil {
 		klog.FromContext(ctx).Error(err, "The Service range is unknown, so only ClusterIPs are checked for overlap")
 	}
-	if err := follow(ctx, c.nodes.informer, c.nodes.changed); err != nil {
+	if err := follow(ctx, c.nodes.informer, c.nodeChanged); err != nil {
 		return err
 	}
 	for _, informer := range c.informers {

@@ -46,12 +46,16 @@ func (c *controller) nodesMayBeDown(s state) bool {
 
 // drainByHealth follows a reading that keeps cordoned Nodes serving, or that lets them leave.
 func (c *controller) drainByHealth(s state) {
+	c.services.update(s.service.UID, func(s *state) { s.health.isSample = false })
 	if !s.drain.RestsOnHealth() && !c.nodesMayBeDown(s) {
 		return
 	}
 	decision := c.decideDrain(s, c.nodes.current())
 	if decision.RestsOnHealth() != s.drain.RestsOnHealth() {
 		c.backendsChanged(s, time.Now())
+	}
+	if decision.RestsOnHealth() && s.health.isSample {
+		c.doubtOthersHealth(s.service.UID)
 	}
 	if decision.RestsOnHealth() && !s.health.inEveryPlan {
 		c.expectHealthChange(s.service.UID)

@@ -73,7 +73,37 @@ func TestCordonedNodeServesUntilAnotherBackendIsUp(t *testing.T) {
 		w.pass(time.Minute)
 		w.editNode("a", cordon)
 		w.pass(5 * time.Minute)
-		assert.Empty(w, w.takeCalls(isReading), "an ordinary cordon costs no reading")
+		assert.Len(w, w.takeCalls(isReading), 1, "an ordinary cordon costs one reading")
+	})
+}
+
+func TestCordonNoticesNodesThatFailedSinceTheLastReading(t *testing.T) {
+	inWorld(t, func(w *world) {
+		names := []string{"api", "shop", "web"}
+		w.setHealth(3, 0)
+		w.start()
+		for _, name := range names {
+			w.addPod(name, "a")
+			w.addService(name)
+		}
+		w.pass(5 * time.Minute)
+		w.takeCalls(isSync)
+		w.editNode("a", cordon)
+		w.pass(5 * time.Minute)
+		assert.Len(w, w.takeCalls(func(c call) bool { return c.HealthOnly }), 1, "one reading stands for all while it is good")
+		w.editNode("a", cordon)
+		w.pass(time.Minute)
+
+		w.setHealth(1, 2)
+		w.takeCalls(isSync)
+		w.editNode("a", cordon)
+		w.pass(time.Minute)
+		for _, sync := range w.takeCalls(isSync) {
+			assert.Empty(w, sync.Drain.States, sync.Service.Name)
+		}
+		for _, name := range names {
+			assert.Equal(w, "a b c", w.backends(name))
+		}
 	})
 }
 

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/drain"
+	"github.com/mooring-ccm/mooring/controllers/internal/drained"
 )
 
 // A change to a Service's pods waits for those that come with it, and a busy Deployment gets a write only so often.
@@ -78,6 +80,21 @@ func (c *controller) serviceDeleted(last *v1.Service) {
 		c.askForSync(last.UID, cloud.PriorityUser)
 	} else {
 		c.forget(last.UID)
+	}
+}
+
+// nodeChanged is for what cannot wait until a burst of changes has ended.
+func (c *controller) nodeChanged(old, node *v1.Node, atStart bool) {
+	c.nodes.changed(old, node, atStart)
+	if node == nil {
+		return
+	}
+	if old != nil && node.Spec.Unschedulable && !old.Spec.Unschedulable {
+		c.sampleHealth(node.Name)
+	}
+	// Any new version counts, since a write of the condition may have conflicted with it.
+	if causes, _ := drain.CausesOf(node); causes != 0 || drained.ConditionOf(node).Type != "" {
+		c.drainsChanged()
 	}
 }
 

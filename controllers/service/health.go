@@ -32,6 +32,8 @@ type healthState struct {
 	unchecked int
 	// inEveryPlan is set if the last plan from memory told the health.
 	inEveryPlan bool
+	// isSample is set if the next reading stands for every Service's, and inDoubt if such a reading was bad.
+	isSample, inDoubt bool
 }
 
 // mostUnchecked bounds the looks at a port that has no health check at all.

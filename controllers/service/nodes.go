@@ -23,6 +23,8 @@ type nodeSet struct {
 	excluded   map[string]string
 	// all has the Nodes that are or were backends, deleted ones included.
 	all []drain.Node
+	// leaving has those that exist, and have a cause to leave.
+	leaving []drain.Node
 	// relabelled holds, by Node name, the keys of the labels that changed less than a drain period ago.
 	relabelled map[string][]string
 	// expires is when the first deleted Node or change of a label can be forgotten, or zero.
@@ -121,6 +123,9 @@ func (t *nodeTracker) current() nodeSet {
 	t.set = nodeSet{version: t.version, excluded: map[string]string{}}
 	for _, name := range slices.Sorted(maps.Keys(t.nodes)) {
 		node := t.nodes[name]
+		if node.Causes != 0 && node.DeletedAt.IsZero() {
+			t.set.leaving = append(t.set.leaving, node)
+		}
 		switch why, expires := view.Exclusion(node.Node), node.DeletedAt.Add(t.drainPeriod); {
 		case node.DeletedAt.IsZero() && why == "":
 			t.set.candidates = append(t.set.candidates, node.Node)
@@ -146,6 +151,13 @@ func (t *nodeTracker) stays(name string) bool {
 	defer t.mu.Unlock()
 	node, known := t.nodes[name]
 	return known && node.Causes == 0
+}
+
+// asLeaving adds what is known of a Node to a version that may be newer than any seen here.
+func (t *nodeTracker) asLeaving(node *v1.Node) drain.Node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.nodes[node.Name].See(node, false, time.Now())
 }
 
 func sameAsBackend(a, b drain.Node) bool {

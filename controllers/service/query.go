@@ -82,9 +82,8 @@ func (c *controller) standing(s state, nodes []drain.Node, name string) controll
 		return controllers.NodeStanding{Cause: "it is no candidate"}
 	}
 	standing := controllers.NodeStanding{Cause: nodes[i].Causes.String(), Kept: s.drain.Kept[name]}
-	if _, annotated := s.service.Annotations[drain.Annotation]; standing.Kept == drain.KeptCauseOff {
-		_, unreadable := c.causesOff(s.service)
-		if standing.OptedOut = annotated && unreadable == nil; !standing.OptedOut {
+	if standing.Kept == drain.KeptCauseOff {
+		if standing.OptedOut = c.optsOut(s, name); !standing.OptedOut {
 			return controllers.NodeStanding{Kept: "--disable-drain-on turns draining off for its cause, " + standing.Cause}
 		}
 		return standing

@@ -119,6 +119,7 @@ func (c *controller) planTwice(ctx context.Context, s state) (remembered, fresh 
 // compare asks for a sync if the read has found something new.
 // What differs from the provider's memory already, such as a renewed Secret, is no drift.
 func (c *controller) compare(ctx context.Context, s state, remembered, fresh cloud.Result) {
+	c.noteStillUsed(s.service.UID, fresh.InUse)
 	drift := newChangeSet(remembered.Changes).lacks(fresh.Changes)
 	found := cloud.Result{Drifted: remembered.Drifted || fresh.Drifted, Changes: fresh.Changes}
 	warned := c.noteDrift(s.service, found, false)

@@ -25,6 +25,7 @@ func (c *controller) request(s *state, priority cloud.Priority) cloud.Request {
 	}
 	nodes := c.nodes.current()
 	c.updateDrain(s, nodes)
+	s.watched = c.nodesToWatch(*s, nodes, priority)
 	request := c.newRequest(*s, nodes, priority)
 	if priority != cloud.PriorityUser {
 		request.ListedSince = listedSince
@@ -35,7 +36,7 @@ func (c *controller) request(s *state, priority cloud.Priority) cloud.Request {
 // idleRequest is for reading afresh. It stores nothing, since a sync may run beside it.
 func (c *controller) idleRequest(s state) cloud.Request {
 	nodes := c.nodes.current()
-	s.drain = c.decideDrain(s, nodes)
+	s.drain, s.watched = c.decideDrain(s, nodes), nodes.leaving
 	return c.newRequest(s, nodes, cloud.PriorityIdle)
 }
 
@@ -48,6 +49,7 @@ func (c *controller) newRequest(s state, nodes nodeSet, priority cloud.Priority)
 		Excluded:         nodes.excluded,
 		NodesVersion:     nodes.version,
 		Drain:            s.drain.Drain,
+		Watched:          objectsOf(s.watched),
 		ServiceRanges:    c.serviceRanges,
 		Record:           conditions.Message(service, conditions.Recorded),
 		Priority:         priority,

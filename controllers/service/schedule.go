@@ -123,6 +123,7 @@ func (c *controller) lastRecheck() time.Time {
 
 func (c *controller) forget(uid types.UID) {
 	c.services.remove(uid)
+	c.drainsChanged()
 	c.queues.syncs.Remove(uid)
 	c.queues.reads.Remove(uid)
 	c.queues.health.Remove(uid)

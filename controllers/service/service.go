@@ -11,6 +11,7 @@
 //	status.go      writes the outcome to the Service
 //
 // Beside that path, read.go and health.go read load balancers afresh, and plan.go and query.go serve the commands.
+// nodeuse.go learns which leaving Nodes still serve, drained.go says so on each Node, and hold.go holds its evictions.
 // The other files hold what is known of Services (state.go, role.go), Nodes, pods and Secrets.
 package service
 
@@ -28,6 +29,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/drain"
+	"github.com/mooring-ccm/mooring/controllers/internal/evictions"
 	"github.com/mooring-ccm/mooring/controllers/internal/ranges"
 	"github.com/mooring-ccm/mooring/internal/words"
 )
@@ -43,6 +45,9 @@ type options struct {
 	drainOffNames             []string
 	drainOff                  drain.Causes
 	disableEndpointSlices     bool
+	// drainDelay is nil if it is left to the provider.
+	drainDelay *time.Duration
+	hold       holdOptions
 }
 
 // Controller returns the descriptor of the service controller.
@@ -74,6 +79,9 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 		"How often to look for changed instances and for TLS Secrets that are awaited. It reads no load balancer.")
 	flags.DurationVar(&o.drainPeriod, "backend-drain-period", 5*time.Minute,
 		"How long an excluded or deleted Node stays a backend, with no new connections. 0 removes it at once.")
+	flags.Func("drain-delay", "How long after its load balancers stopped using a Node it counts as drained, as a `duration`. "+
+		"By default, as long as the cloud may take to apply a change, and 15s for open connections.", o.setDrainDelay)
+	o.hold.addFlags(flags)
 	flags.StringSliceVar(&o.drainOffNames, "disable-drain-on", nil,
 		"Do not drain a backend for these causes: "+drain.Allowed()+". The annotation "+drain.Annotation+" replaces this for one Service.")
 	flags.BoolVar(&o.disableEndpointSlices, "disable-endpoint-slices", false,
@@ -84,11 +92,20 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.tlsNamespaces, "tls-secret-namespaces", nil, "Read TLS Secrets only in these namespaces.")
 }
 
+func (o *options) setDrainDelay(text string) error {
+	delay, err := time.ParseDuration(text)
+	if err == nil && delay < 0 {
+		err = errors.New("it must not be below 0")
+	}
+	o.drainDelay = &delay
+	return err
+}
+
 func (o *options) check(settings controllers.Settings) error {
 	o.class = strings.TrimSpace(o.class)
 	o.takeOverFrom = words.Split(o.takeOverFrom...)
 	o.tlsNamespaces = words.Split(strings.ToLower(strings.Join(o.tlsNamespaces, ",")))
-	var errs []error
+	errs := []error{o.hold.check(settings, o.drainDelay)}
 	if faults := validation.IsQualifiedName(o.class); o.class != "" && len(faults) > 0 {
 		errs = append(errs, fmt.Errorf("--load-balancer-class %q: %s", o.class, faults[0]))
 	}
@@ -140,6 +157,9 @@ func (o *options) permissions(settings controllers.Settings) []cloud.Permission 
 			Resource: "secrets", Verbs: []string{"get"}, Namespaces: scope, Optional: true,
 			Reason: "read the TLS Secrets that Services name",
 		})
+	}
+	if o.hold.enabled {
+		permissions = append(permissions, evictions.Permissions(webhookName(settings))...)
 	}
 	return slices.Concat(permissions, ranges.Permissions(settings, "warn when the Service range overlaps the cloud's own network"))
 }

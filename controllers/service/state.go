@@ -43,8 +43,12 @@ type state struct {
 	// unusedNodes are the candidates that the provider last said it does not use.
 	unusedNodes []string
 	drain       drain.Decision
-	read        readState
-	health      healthState
+	// watched are the leaving Nodes that the request under way asks about. Only a copy of the state has them.
+	watched []drain.Node
+	// nodeUses is replaced, and never edited.
+	nodeUses map[string]nodeUse
+	read     readState
+	health   healthState
 	// result holds what the metrics show.
 	result cloud.Result
 }
@@ -188,6 +192,18 @@ func (t *serviceTracker) publisher(asking types.UID, address string) *v1.Service
 		}
 	}
 	return nil
+}
+
+// claimedByOthers names the Services outside this installation's scope that another installation serves.
+func (t *serviceTracker) claimedByOthers() (names []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, service := range t.others {
+		if owner(service) != "" {
+			names = append(names, cache.MetaObjectToName(service).String())
+		}
+	}
+	return names
 }
 
 func hasAddress(service *v1.Service) bool { return len(service.Status.LoadBalancer.Ingress) > 0 }

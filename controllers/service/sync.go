@@ -73,6 +73,7 @@ func (y *syncer) run(ctx context.Context) (cloud.Result, error) {
 	result.Problems = append(result.Problems, problemsIn(err)...)
 	y.announce(ctx, result)
 	y.followUp(result)
+	y.c.noteNodeUses(y.state, request, result, err)
 	if y.leaving && len(result.Problems) == 0 {
 		// Exact, because a patch that removes the last finalizer clears the whole list.
 		return result, y.write(ctx, exactly, y.c.release)

@@ -75,12 +75,13 @@ func inWorld(t *testing.T, test func(w *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{
 			T: t, client: fake.NewClientset(), recorder: record.NewFakeRecorder(1 << 16), stop: func() {},
-			settings: controllers.Settings{Provider: "test", Install: "kube-system/ccm"},
+			settings: controllers.Settings{Provider: "test", Install: "kube-system/ccm", Controllers: []string{"node", "service"}},
 			actual:   map[string]string{}, remembered: map[string]string{},
 		}
 		w.settings.Upstream.ServiceController.ConcurrentServiceSyncs = 16
 		for _, name := range []string{"a", "b", "c"} {
-			_, err := w.client.CoreV1().Nodes().Create(t.Context(), &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+			node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.NodeSpec{ProviderID: "test://" + name}}
+			_, err := w.client.CoreV1().Nodes().Create(t.Context(), node, metav1.CreateOptions{})
 			require.NoError(t, err)
 		}
 		defer func() { w.stop() }()
@@ -93,7 +94,7 @@ func (w *world) start() {
 	descriptor.AddFlags(pflag.NewFlagSet("ccm", pflag.ContinueOnError))
 	require.NoError(w, descriptor.Check(w.settings))
 	loop, err := descriptor.Setup(controllers.Environment{
-		Settings: w.settings, Cloud: &cloud.Cloud{LoadBalancers: w, DriftPeriod: driftPeriod}, Client: w.client,
+		Settings: w.settings, Cloud: &cloud.Cloud{LoadBalancers: w, DriftPeriod: driftPeriod, ChangeDelay: time.Minute}, Client: w.client,
 		Informers: func(string) informers.SharedInformerFactory { return factory },
 		Recorder:  w.recorder, Metrics: prometheus.NewRegistry(), Denied: func(string, string) bool { return false },
 	})
@@ -156,6 +157,9 @@ func (w *world) reconcile(request cloud.Request) (result cloud.Result) {
 		if !request.DryRun {
 			w.actual[name], w.remembered[name] = desired, desired
 		}
+	}
+	if !named(request, "silent") {
+		result.InUse = append([]string{}, strings.Fields(w.remembered[name])...)
 	}
 	return result
 }

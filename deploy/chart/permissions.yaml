@@ -1,5 +1,5 @@
 # Generated from the code by make generate.
-# A permission is needed "with" its flag and "unless" one of those is given.
+# A permission is needed "with" the flag that asks for its controller, "onlyWith" that of its feature, and "unless" one of those is given.
 # The last flag given of "namespacesFrom" names its namespaces.
 # "controllers" has the names by which --controllers knows each.
 controllers:
@@ -191,6 +191,36 @@ permissions:
   - disable-tls-secrets
   verbs:
   - get
+- by: the service controller
+  group: ""
+  onlyWith: hold-evictions
+  reason: learn which Node an evicted pod is on
+  resource: pods
+  unless:
+  - disable-service
+  verbs:
+  - get
+- by: the service controller
+  group: ""
+  onlyWith: hold-evictions
+  reason: see a cordon that came a moment before the eviction
+  resource: nodes
+  unless:
+  - disable-service
+  verbs:
+  - get
+- by: the service controller
+  group: admissionregistration.k8s.io
+  name: cloud-controller-manager
+  nameFrom: leader-elect-resource-name
+  onlyWith: hold-evictions
+  reason: register the webhook that holds evictions
+  resource: validatingwebhookconfigurations
+  unless:
+  - disable-service
+  verbs:
+  - create
+  - patch
 - by: the service controller
   group: networking.k8s.io
   optional: true

@@ -77,6 +77,12 @@ controllers:
 
 # How backends stop getting new connections before their Nodes or pods go.
 drain:
+  # Make kubectl drain, autoscalers and all else that evicts pods wait until the load balancers have drained the Node.
+  holdEvictions: false
+  # How long after a Node began to leave its evictions go through, drained or not.
+  holdTimeout: # 5m
+  # How long after the load balancers stopped using a Node it counts as drained. Lengthen it for long connections.
+  delay: # 75s
   # How long an excluded or deleted Node stays a backend. 0 removes it at once.
   period: # 5m
   # Causes not to drain for: cordon, deletion, autoscaler, exclusion, pods, join, or all.

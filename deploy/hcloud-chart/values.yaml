@@ -74,6 +74,13 @@ controllers:
   route:
     # Route each Node's pod range to its server.
     enabled: # whether there is a network; scoped, false
+drain:
+  # Make kubectl drain, autoscalers and all else that evicts pods wait until the load balancers have drained the Node.
+  holdEvictions: false
+  # How long after a Node began to leave its evictions go through, drained or not.
+  holdTimeout: # 5m
+  # How long after the load balancers stopped using a Node it counts as drained.
+  delay: # 20s
 tlsSecrets:
   # Read the Secrets that the annotation tls-secret names. False drops the permission to read Secrets.
   enabled: # true

@@ -195,7 +195,7 @@ func (e *Engine[Spec, State, Notes]) locateShared(ctx context.Context, request c
 			next.Excluded[node.Name] = why
 		}
 	}
-	for name := range next.Excluded {
+	for name := range request.Excluded {
 		next.ExcludedLabels[e.label(name)] = true
 	}
 	next.Selected = e.locate(ctx, state, selected)

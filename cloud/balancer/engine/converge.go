@@ -36,6 +36,7 @@ func (c *call[Spec, State, Notes]) converge(ctx context.Context) error {
 			err = c.act(ctx, r)
 		case !c.foreseeFailure(ctx, r):
 			c.settle(r)
+			c.result.InUse = c.inUse(ctx, r)
 			return nil
 		}
 		if err != nil {

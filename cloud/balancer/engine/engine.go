@@ -18,6 +18,7 @@
 //	retire.go     deleting or releasing what is no longer needed
 //	publish.go    the status, the record and the result
 //	health.go     what the load balancer's health checks say
+//	inuse.go      which leaving Nodes still get connections
 //	memory.go     what is kept between calls
 //	leftovers.go  load balancers that no Service uses
 package engine

@@ -1,4 +1,3 @@
-// Package drained waits until no load balancer sends a Node new connections.
 package drained
 
 import (
@@ -27,7 +26,7 @@ const (
 	readers            = 4
 )
 
-// Waiter waits for one Node.
+// Waiter waits for one Node by reading the cloud.
 type Waiter struct {
 	Node string
 	// Services returns the installation's Services as they are now, by name.

@@ -23,6 +23,8 @@
       "leader-elect-resource-namespace" $s.leaseNamespace
       "load-balancer-class" $v.loadBalancerClass
       "backend-drain-period" $drain.period
+      "drain-delay" $drain.delay
+      "hold-evictions-timeout" $drain.holdTimeout
       "load-balancer-type" $shared.loadBalancerType
       "default-nodebalancer-type" $v.defaultNBType
       "nodebalancer-prefix" $v.nodeBalancerPrefix
@@ -51,6 +53,7 @@
       "disable-service" (eq $s.switches.service "false")
       "enable-route-controller" $routes
       "allocate-node-cidrs" $ipam
+      "hold-evictions" $drain.holdEvictions
       "disable-endpoint-slices" (eq (include "ccm.text" $drain.endpointSlices) "false")
       "disable-tls-secrets" (eq (include "ccm.text" $tls.enabled) "false")
       "linodego-debug" $v.linodegoDebug

@@ -25,6 +25,9 @@
 {{- range $name, $value := dict "KUBERNETES_SERVICE_HOST" $v.k8sServiceHost "KUBERNETES_SERVICE_PORT" $v.k8sServicePort }}
   {{- with include "ccm.text" $value }}{{ $env = append $env (dict "name" $name "value" .) }}{{ end }}
 {{- end }}
+{{- if include "ccm.holdsEvictions" $s }}
+  {{- $env = append $env (dict "name" "POD_IP" "valueFrom" (dict "fieldRef" (dict "fieldPath" "status.podIP"))) }}
+{{- end }}
 {{- /* Near a memory limit, Go collects garbage earlier. */}}
 {{- if (($v.resources).limits).memory }}
   {{- $env = append $env (dict "name" "GOMEMLIMIT" "valueFrom" (dict "resourceFieldRef" (dict "resource" "limits.memory" "divisor" "1"))) }}

@@ -82,6 +82,7 @@ ccm.roles prints the roles and bindings that the chart's permissions.yaml asks f
     {{- if not (or $p.with (has "*" $listed)) }}{{ $needed = false }}{{ end }}
     {{- range . }}{{ if has . $listed }}{{ $needed = true }}{{ else if has (print "-" .) $listed }}{{ $needed = false }}{{ end }}{{ end }}
   {{- end }}
+  {{- if and $p.onlyWith (not (has $p.onlyWith $given)) }}{{ $needed = false }}{{ end }}
   {{- range $p.unless }}{{ if has . $given }}{{ $needed = false }}{{ end }}{{ end }}
   {{- $namespaces := $p.namespaces | default (list "") }}
   {{- range $p.namespacesFrom }}{{ with get $s.flags . }}{{ $namespaces = splitList "," . }}{{ end }}{{ end }}

@@ -24,6 +24,9 @@ missing altogether, because `helm upgrade --reuse-values` leaves them out.
 {{- $_ := set $s "args" (include "hcloud.args" (list $v $s) | fromJsonArray) }}
 {{- $_ := set $s "flags" (include "ccm.flags" $s.args | fromJson) }}
 {{- $_ := set $s "env" (include "hcloud.env" . | fromJson) }}
+{{- if include "ccm.holdsEvictions" $s }}
+  {{- $_ := set $s.env "POD_IP" (dict "valueFrom" (dict "fieldRef" (dict "fieldPath" "status.podIP"))) }}
+{{- end }}
 
 {{- /* The variables that turn something off. One that comes from a Secret cannot be seen, and counts as on. */}}
 {{- $off := list }}
@@ -46,6 +49,8 @@ missing altogether, because `helm upgrade --reuse-values` leaves them out.
       "exclude-namespaces" $v.excludeNamespaces
       "take-over-from" $v.takeOverFrom
       "load-balancer-class" $v.loadBalancerClass
+      "drain-delay" ($v.drain).delay
+      "hold-evictions-timeout" ($v.drain).holdTimeout
       "tls-secret-namespaces" ($v.tlsSecrets).namespaces
       "cluster-cidr" (and ($v.networking).enabled (not $s.scoped) ($v.networking).clusterCIDR | default "")
       "leader-elect-resource-name" (($v.leaderElection).leaseName | default (ternary $s.name "cloud-controller-manager" $s.scoped))
@@ -57,6 +62,7 @@ missing altogether, because `helm upgrade --reuse-values` leaves them out.
 {{- end }}
 {{- if eq $s.switches.route "false" }}{{ $_ := set $flags "configure-cloud-routes" "false" }}{{ end }}
 {{- if eq (include "ccm.text" ($v.tlsSecrets).enabled) "false" }}{{ $_ := set $flags "disable-tls-secrets" "" }}{{ end }}
+{{- if eq (include "ccm.text" ($v.drain).holdEvictions) "true" }}{{ $_ := set $flags "hold-evictions" "" }}{{ end }}
 {{- range $flag, $value := $v.args }}
   {{- if not (kindIs "invalid" $value) }}{{ $_ := set $flags $flag (include "ccm.text" $value) }}{{ end }}
 {{- end }}

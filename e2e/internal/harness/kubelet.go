@@ -34,6 +34,8 @@ func (in *Install) resolvePod(vars map[string]string, root string) (args []strin
 	container := in.Pod.Containers[0]
 	for _, variable := range container.Env {
 		switch {
+		case variable.ValueFrom != nil && variable.ValueFrom.FieldRef != nil && variable.ValueFrom.FieldRef.FieldPath == "status.podIP":
+			vars[variable.Name] = "127.0.0.1"
 		case variable.ValueFrom != nil && in.lacksOptional(variable.ValueFrom.SecretKeyRef):
 		case variable.ValueFrom != nil:
 			vars[variable.Name] = in.secretKey(variable.ValueFrom.SecretKeyRef.Name, variable.ValueFrom.SecretKeyRef.Key)

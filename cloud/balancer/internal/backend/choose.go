@@ -25,7 +25,7 @@ type Candidate struct {
 // Candidates is what is known of the Nodes for one network and selector. It holds no Node, and must not be modified.
 type Candidates struct {
 	Selected []Candidate
-	// Excluded says why each other Node is no candidate, and ExcludedLabels holds their backends' labels.
+	// Excluded says why each other Node is no candidate. ExcludedLabels holds the backends' labels of those that no Service may use.
 	Excluded       map[string]string
 	ExcludedLabels map[string]bool
 }
@@ -144,7 +144,8 @@ func (choice *Choice) add(b Backend, addresses ...netip.Addr) {
 	}
 }
 
-// keepUnknown keeps the backends that are draining already and are no known Node's: the last leader may have seen that Node deleted.
+// keepUnknown keeps the backends that are draining already and are no candidate's:
+// the last leader may have seen that Node deleted, or lose the label that a selector asks for.
 func (choice *Choice) keepUnknown(candidates []Candidate, excludedLabels map[string]bool, current Current) {
 	for _, b := range current.backends {
 		if b.State == cloud.Serving || choice.taken[b.Addr] || excludedLabels[b.Label] {

@@ -1,0 +1,1 @@
+{{- include "ccm.holdEvictions" (include "ccm.settings" . | fromJson) }}

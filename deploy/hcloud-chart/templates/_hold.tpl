@@ -1,0 +1,1 @@
+../../chart/templates/_hold.tpl

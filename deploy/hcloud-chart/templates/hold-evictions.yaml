@@ -1,0 +1,1 @@
+{{- include "ccm.holdEvictions" (include "hcloud.settings" . | fromJson) }}
