@@ -19,7 +19,7 @@ Service of type LoadBalancer a NodeBalancer. It accepts the values of Linode's o
 ~~~sh
 helm install ccm-linode deploy/chart --namespace kube-system \
   --set image.repository=REGISTRY/linode-ccm --set image.tag=TAG \
-  --set-file apiToken=TOKEN_FILE --set region=us-east
+  --set-file apiToken=TOKEN_FILE --set region=us-ord
 ~~~
 
 A misspelt key or a contradiction stops Helm with a message. A list of names or IDs may also be one comma-separated

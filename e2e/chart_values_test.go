@@ -17,7 +17,7 @@ var formerValues = []struct {
 }{{
 	values: `
 apiToken: "#a:token"
-region: us-east
+region: us-ord
 secretRef: {name: linode, apiTokenRef: t, regionRef: r, mountSecret: true, mountPath: /secrets/token}
 namespace: cloud
 image: {repository: example.com/ccm, tag: 1.5, pullPolicy: Always}

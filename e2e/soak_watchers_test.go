@@ -83,7 +83,7 @@ func TestTheSoakNoticesAnExposedPort(t *testing.T) {
 				sim := linodetest.New()
 				b := &byHand{exposure: watchExposure(t, sim), ports: map[int]int{}}
 				b.backend = sim.AddLinode(linodetest.Linode{PrivateIPv4: linodetest.Auto}).PrivateIPv4
-				b.id = sim.MustDo("POST", "/nodebalancers", `{"region": "us-east"}`).ID()
+				b.id = sim.MustDo("POST", "/nodebalancers", `{"region": "us-ord"}`).ID()
 				b.edit(h.Ports(80))
 				b.open("tcp", 80, 30080)
 				first, second := play(b)

@@ -62,9 +62,9 @@ func readEnvironment() (environment, error) {
 	env.api.URL, env.api.Version = v.endpoint()
 	env.api.Timeout = v.seconds("LINODE_REQUEST_TIMEOUT_SECONDS", 120)
 	if env.region == "" {
-		v.fail("LINODE_REGION is not set: give the region for NodeBalancers, such as us-east")
+		v.fail("LINODE_REGION is not set: give the region for NodeBalancers, such as us-ord")
 	} else if !validRegion.MatchString(env.region) {
-		v.fail("LINODE_REGION is not a region's ID, such as us-east")
+		v.fail("LINODE_REGION is not a region's ID, such as us-ord")
 	}
 	if text := v.text("LINODE_HOSTNAME_ONLY_INGRESS"); text != "" {
 		var ok bool

@@ -83,8 +83,9 @@ func (f *flags) nodeBalancerConfig(cluster cloud.Cluster, env environment, inVPC
 		Type:     linodego.NodeBalancerPlanType(cmp.Or(folded(f.balancerType), "common")),
 		Defaults: spec.Defaults{Tags: words.Split(f.tags...), HostnameOnly: env.hostnameOnly, IPv6Ingress: f.ipv6Ingress, IPv6Backends: f.ipv6Backends},
 		VPC: placement.VPCBackends{
-			Enabled: inVPC && !f.disableVPCBackends,
-			Subnet:  vpc.Reference{ID: f.backendSubnetID, Label: strings.TrimSpace(f.backendSubnetName)},
+			Enabled:   inVPC && !f.disableVPCBackends,
+			Automatic: !inVPC && !f.disableVPCBackends,
+			Subnet:    vpc.Reference{ID: f.backendSubnetID, Label: strings.TrimSpace(f.backendSubnetName)},
 		},
 	}
 	defaults, err := spec.ParseServiceDefaults(f.serviceDefaults)

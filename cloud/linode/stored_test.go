@@ -94,7 +94,8 @@ func (sc storedCase) restore(c *cluster, release string) *service {
 	s := sc.arrange(c)
 	text, err := os.ReadFile(sc.file(release))
 	require.NoError(c.t, err)
-	for line := range strings.Lines(string(text)) {
+	// The first releases' fixtures were made in a region that has no VPCs.
+	for line := range strings.Lines(strings.ReplaceAll(string(text), linodetest.RegionWithoutVPCs, linodetest.Region)) {
 		switch word, rest, _ := strings.Cut(c.names.reveal(strings.TrimSpace(line)), " "); word {
 		case "record":
 			s.record = rest

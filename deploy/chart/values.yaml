@@ -6,7 +6,7 @@
 
 # A Linode API token. With apiToken and region set, the chart makes the Secret.
 apiToken: ""
-# The cluster's region, such as us-east.
+# The cluster's region, such as us-ord.
 region: ""
 # The Secret with the token and the region. Without apiToken, you make it yourself.
 secretRef:

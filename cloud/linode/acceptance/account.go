@@ -87,7 +87,7 @@ func (a *account) create(ctx context.Context, token, collection string, body obj
 		label = a.NextName()
 	}
 	body["label"] = label
-	if collection != firewalls {
+	if collection != firewalls && body["region"] == nil {
 		body["region"] = a.region
 	}
 	if collection != vpcs {

@@ -34,7 +34,7 @@ func productOf(collection string, body object) product {
 
 // allowance is the most that a run creates.
 func (a *account) allowance() map[product]int {
-	most := map[product]int{commonBalancers: 46, nanodes: 5, premiumBalancers: 0}
+	most := map[product]int{commonBalancers: 46, nanodes: 7, premiumBalancers: 0}
 	if a.premium {
 		most[premiumBalancers] = 6
 	}
@@ -52,6 +52,9 @@ func (a *account) announce(ctx context.Context) error {
 		if !slices.Contains(scopes, "*") && !slices.Contains(scopes, area+":read_write") {
 			return fmt.Errorf("LINODE_API_TOKEN lacks the scope %s:read_write, without which the run could not clean up", area)
 		}
+	}
+	if err := a.checkRegion(ctx); err != nil {
+		return err
 	}
 	a.Printf("This runs against %s as %s, in %s. It creates at most:\n\n", a.url, profile.Text("username"), a.region)
 	total := 0.0

@@ -60,10 +60,14 @@ func (c *check) newLinode(fields object) reply {
 
 // newWorker can be a backend of each kind.
 func (c *check) newWorker() reply {
-	return c.newLinode(object{
+	created := c.newLinode(object{
 		"interface_generation": "legacy_config", "private_ip": true, "firewall_id": c.closedFirewall(),
 		"interfaces": []object{{"purpose": "public"}, {"purpose": "vpc", "subnet_id": c.subnet()}},
 	})
+	if blamed(created, "interface_generation") {
+		c.Skip("Allow configuration profile interfaces in the account's settings: %s", created)
+	}
+	return created
 }
 
 func (c *check) worker() value { return c.once(&c.shared.worker, c.newWorker) }

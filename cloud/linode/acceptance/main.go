@@ -41,7 +41,7 @@ func run(ctx context.Context, premium bool, clean string) error {
 		defer sim.Close()
 		return newAccount(simulated(sim), os.Stdout).runSuite(ctx)
 	case at.region == "":
-		return errors.New("set LINODE_REGION to the region in which to create things, such as us-east")
+		return errors.New("set LINODE_REGION to the region in which to create things, such as us-ord")
 	}
 	account := newAccount(at, os.Stdout)
 	if err := account.announce(ctx); err != nil {

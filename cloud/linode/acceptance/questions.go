@@ -153,7 +153,9 @@ func questions() []question {
 		{"Is backend_ipv6_prefix null on a NodeBalancer with IPv6 backends?", "NoBackendIPv6Prefix", func(c *check) bool {
 			b := c.balancer(nil)
 			c.post(c.addPort(b, tcpPort(80))+"/nodes", c.ipv6Backend())
-			return !strings.Contains(c.get(b.path).Text("backend_ipv6_prefix"), "/")
+			prefix := c.get(b.path).Text("backend_ipv6_prefix")
+			c.Expect(prefix == "" || strings.HasSuffix(prefix, "/96"), "the prefix %s is no /96", prefix)
+			return prefix == ""
 		}},
 		{"Is lke_cluster.id a string?", "LKEClusterIDAsString", func(c *check) bool {
 			for _, listed := range c.list(nodeBalancers, nil) {

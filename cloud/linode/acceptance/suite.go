@@ -22,7 +22,7 @@ type question struct {
 }
 
 func rules() []rule {
-	return slices.Concat(accountRules(), balancerRules(), portRules(), firewallRules(), vpcRules())
+	return slices.Concat(accountRules(), balancerRules(), portRules(), firewallRules(), vpcRules(), networkRules())
 }
 
 // manualQuestion is one that no reply settles. Its quirk is empty unless something that plays traffic heeds it.

@@ -28,7 +28,7 @@ func TestTokensAndScopes(t *testing.T) {
 		assert.Equal(t, needed, reply.header.Get("X-Accepted-OAuth-Scopes"))
 		assert.Equal(t, "nodebalancers:read_only firewall:read_write", reply.header.Get("X-OAuth-Scopes"))
 	}
-	assert.Equal(t, 401, must(w.send(token, "POST", "/nodebalancers", `{"region":"us-east"}`)).status)
+	assert.Equal(t, 401, must(w.send(token, "POST", "/nodebalancers", `{"region":"us-ord"}`)).status)
 
 	w.Revoke(token)
 	reply := w.get(token, "/profile")

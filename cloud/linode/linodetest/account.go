@@ -25,6 +25,8 @@ type Account struct {
 	events        []event
 	reloads       int
 
+	interfacesForNewLinodes string
+
 	defaultFirewalls defaultFirewalls
 	backendStatus    map[string]string // by IP address or ip:port
 	lag              lag

@@ -45,7 +45,7 @@ func TestALateWriteLandsWhenTheTestSays(t *testing.T) {
 	remove := w.AfterWrite(func(linodetest.Request) { seen = append(seen, len(w.NodeBalancers())) })
 	fault := w.InjectN(linodetest.Match{Writes: true}, linodetest.Late(linodetest.HTML(504)), 1)
 
-	assert.Equal(t, 504, must(w.send(w.Token(), http.MethodPost, "/nodebalancers", `{"region":"us-east"}`)).status)
+	assert.Equal(t, 504, must(w.send(w.Token(), http.MethodPost, "/nodebalancers", `{"region":"us-ord"}`)).status)
 	assert.Empty(t, w.NodeBalancers())
 	fault.Land()
 	fault.Land()

@@ -11,7 +11,7 @@ import (
 )
 
 func (w *world) create() (response, error) {
-	return w.send(w.Token(), "POST", "/nodebalancers", `{"region":"us-east"}`)
+	return w.send(w.Token(), "POST", "/nodebalancers", `{"region":"us-ord"}`)
 }
 
 func TestFaultsThatAnswer(t *testing.T) {
@@ -94,7 +94,7 @@ func TestLogAndMatching(t *testing.T) {
 
 	assert.Equal(t, 1, w.Count(linodetest.Match{Path: "/nodebalancers/1"}))
 	assert.Equal(t, 3, w.Count(linodetest.Match{Status: 404}))
-	assert.JSONEq(t, `{"region":"us-east"}`, w.Requests(linodetest.Match{Method: "POST"})[0].Body)
+	assert.JSONEq(t, `{"region":"us-ord"}`, w.Requests(linodetest.Match{Method: "POST"})[0].Body)
 	assert.Equal(t,
 		map[string]int{"GET /nodebalancers/{id}/configs": 1, "GET /nodebalancers/{id}": 1, "POST /nodebalancers": 1},
 		w.CountByOperation(linodetest.Match{Token: w.Token()}))

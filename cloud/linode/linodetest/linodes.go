@@ -33,7 +33,7 @@ type Linode struct {
 	// Only GET /linode/instances/{id}/ips shows them.
 	IPv6Ranges, SharedIPv4 []string
 
-	InterfaceGeneration string        // LegacyConfig by default
+	InterfaceGeneration string        // by default, as SetInterfacesForNewLinodes says
 	VPC                 *VPCInterface // nil outside a VPC
 	// VLAN is the ipam_address of an interface on a VLAN, such as 10.0.0.1/24. Only the lists of interfaces show it.
 	VLAN string
@@ -103,7 +103,7 @@ func (a *Account) storeLinode(l Linode) Linode {
 	l.Type = cmp.Or(l.Type, "g6-standard-2")
 	l.Status = cmp.Or(l.Status, "running")
 	l.HostUUID = cmp.Or(l.HostUUID, fmt.Sprintf("%040x", l.ID))
-	l.InterfaceGeneration = cmp.Or(l.InterfaceGeneration, LegacyConfig)
+	l.InterfaceGeneration = cmp.Or(l.InterfaceGeneration, a.defaultGeneration())
 	if cmp.Or(l.PublicIPv4, Auto) == Auto {
 		l.PublicIPv4 = a.server.publicIPv4.next()
 	}

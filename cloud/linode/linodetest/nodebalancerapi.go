@@ -148,6 +148,7 @@ func (c *call) buildNodeBalancer(body nodeBalancerRequest) (*NodeBalancer, error
 	nb := &NodeBalancer{ID: id, Label: fmt.Sprintf("balancer%d", id), Region: body.Region, Type: cmp.Or(body.Type, "common"), created: timestamp()}
 	c.change(v, nb, body.nodeBalancerChanges)
 	v.region(nb.Region)
+	v.regionHas(nb.Region, "NodeBalancers")
 	v.oneOf("type", nb.Type, "common", "premium", "enterprise", "premium_40gb")
 	v.require(!c.server.quirks.NoEnterpriseType || nb.Type == "common" || nb.Type == "premium", "type", "Must be common or premium")
 	if nb.Type == "premium_40gb" && c.server.quirks.RenamePremium40GB {

@@ -42,6 +42,7 @@ func createLinode(c *call) (any, error) {
 	v.region(body.Region)
 	v.tags(body.Tags)
 	v.require(body.Type != "", "type", "type is required")
+	c.checkGeneration(v, body.Generation, body.PrivateIP)
 	if body.FirewallID != nil {
 		c.checkAttachable(v, "firewall_id", *body.FirewallID)
 	}
@@ -103,6 +104,7 @@ func createVPC(c *call) (any, error) {
 	}
 	v := newChecker()
 	v.region(body.Region)
+	v.regionHas(body.Region, "VPCs")
 	v.length("label", body.Label, 1, 64)
 	for i, subnet := range body.Subnets {
 		prefix, err := netip.ParsePrefix(subnet.IPv4)

@@ -29,6 +29,8 @@ func findRoute(operation string) (route, bool) {
 	switch operation {
 	case "GET /profile":
 		return single("", getProfile)
+	case "GET /account/settings":
+		return single("account", getAccountSettings)
 	case "GET /account/events":
 		return paged("events", listEvents)
 
@@ -44,6 +46,8 @@ func findRoute(operation string) (route, bool) {
 		return single("linodes", getLinode)
 	case "GET /linode/instances/{id}/ips":
 		return single("linodes", getLinodeIPs)
+	case "POST /linode/instances/{id}/ips":
+		return single("linodes", addPrivateIP)
 	case "PUT /linode/instances/{id}/firewalls":
 		return single("linodes", replaceLinodeFirewalls)
 	case "GET /linode/instances/{id}/firewalls":

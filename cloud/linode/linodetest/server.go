@@ -9,7 +9,7 @@ import (
 )
 
 // Region is where Linodes, VPCs and reserved addresses are made unless a test says otherwise.
-const Region = "us-east"
+const Region = "us-ord"
 
 // Server is the simulated API.
 type Server struct {

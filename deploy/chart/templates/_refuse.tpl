@@ -13,7 +13,7 @@
 {{- $faults := dict
   "image.repository is Linode's image, which does not take this chart's arguments: name your build of linode-ccm, and drop image.tag if it is Linode's"
     (regexMatch "(^|/)linode/linode-cloud-controller-manager($|[:@])" (lower $v.image.repository))
-  "apiToken needs region: set it, such as us-east"
+  "apiToken needs region: set it, such as us-ord"
     (and $v.apiToken (not $v.region))
   "watchNamespaces is set but names no namespace: name one, or leave it empty to serve the whole cluster"
     (and $v.watchNamespaces (not $s.scoped))

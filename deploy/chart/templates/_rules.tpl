@@ -41,7 +41,7 @@ node-firewall-trial-period:
 {{/* ccm.variableRules gives, as YAML, the rules of the binary's variables. */}}
 {{- define "ccm.variableRules" -}}
 {{- $p := include "ccm.patterns" . | fromJson }}
-LINODE_REGION: {allowed: 'the ID of a region, such as us-east', pattern: '(?i)^[-a-z0-9]+$'}
+LINODE_REGION: {allowed: 'the ID of a region, such as us-ord', pattern: '(?i)^[-a-z0-9]+$'}
 LINODE_API_VERSION: {allowed: v4 or v4beta, pattern: '(?i)^/*v[0-9][a-z0-9]*/*$'}
 LINODE_EXTERNAL_SUBNET: {allowed: a CIDR, pattern: '^{{ $p.cidr }}$'}
 LINODE_HOSTNAME_ONLY_INGRESS: {{ get .table.keys "hostname-only-ingress" | toJson }}

@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/mooring-ccm/mooring/cloud/balancer"
+	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/internal/backoff"
@@ -42,6 +43,7 @@ type refusal struct {
 // NewLocator returns a Locator that knows of no refusal.
 func NewLocator(validator Validator, client *api.Client) *Locator {
 	validator.proofs = newProofs(client, instance.Instances{Catalog: validator.Catalog})
+	validator.regions = cloudapi.NewShared(client.Token, client.Regions)
 	return &Locator{Validator: validator, refusals: map[refusalKey]refusal{}}
 }
 

@@ -12,15 +12,10 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud/balancer"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/vpc"
 	"github.com/mooring-ccm/mooring/internal/address"
-)
-
-const (
-	excludeFix   = "label it " + v1.LabelNodeExcludeBalancers + "=true"
-	privateIPFix = "add a private IP to the Linode (linode-cli linodes ip-add ID --type ipv4 --public false) and reboot it so that the address is configured"
-	vpcFlagsFix  = "or, if the Nodes are in a VPC, set --vpc-names and --subnet-names"
 )
 
 // Validator checks Nodes against their Linodes.
@@ -28,6 +23,7 @@ type Validator struct {
 	Catalog *instance.Catalog
 	Network *vpc.Network
 	proofs  *proofs
+	regions *cloudapi.Shared[[]api.Region]
 }
 
 // Candidates checks each Node. It reads shared lists, so its cost does not grow with the number of Services.
@@ -115,19 +111,23 @@ func (v Validator) byLinode(ctx context.Context, node *v1.Node, linode *instance
 	if addr, found := linode.PrivateIP(append([]netip.Addr{instance.AnnotatedIP(node)}, address.OfNode(node)...)...); found {
 		return balancer.Candidate{Addr: addr, Confirmed: true}
 	}
-	return balancer.Candidate{Fault: balancer.Fault{Cause: "its Linode has no private IP in " + instance.PrivateRange().String(), Fix: privateIPFix + "; " + vpcFlagsFix}}
+	return balancer.Candidate{Fault: v.noPrivateIP(ctx, linode)}
 }
 
 func (v Validator) inSubnet(ctx context.Context, node *v1.Node, linode *instance.Linode, path Path) balancer.Candidate {
 	rows, err := v.Network.IPv4Of(ctx, linode.ID, *path.Subnet)
 	switch {
 	case cloudapi.Is(err, cloudapi.ScopeMissing, cloudapi.Forbidden):
-		return byNode(node, path)
+		if reported := byNode(node, path); reported.Addr.IsValid() {
+			return reported
+		}
+		refusal := cloudapi.Explain(err, "it reports no address in %s, and the VPC's addresses cannot be read", path.Subnet)
+		return doubt(balancer.Fault{Cause: refusal.Cause, Fix: refusal.Fix})
 	case err != nil:
 		return failed(err, "its VPC address cannot be read")
 	case len(rows) == 0:
 		// A row is missing from a list, which is a fact only if the Node does not claim one either.
-		return balancer.Candidate{Fault: outsideSubnet(path), Doubt: byNode(node, path).Addr.IsValid()}
+		return balancer.Candidate{Fault: outsideSubnet(path, linode), Doubt: byNode(node, path).Addr.IsValid()}
 	}
 	reported := address.OfNode(node)
 	i := slices.IndexFunc(rows, func(row vpc.Row) bool { return slices.Contains(reported, row.Addr) })
@@ -142,11 +142,7 @@ func byNode(node *v1.Node, path Path) balancer.Candidate {
 		return candidate
 	}
 	annotated := instance.AnnotatedIP(node)
-	fits := instance.PrivateRange().Contains
-	fault := balancer.Fault{
-		Cause: fmt.Sprintf("it reports no private IP in %s, and the token does not show its Linode", instance.PrivateRange()),
-		Fix:   fmt.Sprintf("%s, then put the address in the Node's %s annotation; %s", privateIPFix, instance.PrivateIPAnnotation, vpcFlagsFix),
-	}
+	fits, fault := instance.PrivateRange().Contains, noPrivateIPReported()
 	switch {
 	case path.IPv6:
 		text, _, _ := strings.Cut(node.Annotations[instance.PublicIPv6Annotation], "/")
@@ -154,7 +150,7 @@ func byNode(node *v1.Node, path Path) balancer.Candidate {
 		fits = func(addr netip.Addr) bool { return addr.Is6() && address.IsPublic(addr) }
 		fault = balancer.Fault{Cause: "it reports no public IPv6 address", Fix: "put the address in the Node's " + instance.PublicIPv6Annotation + " annotation"}
 	case path.Subnet != nil:
-		fits, fault = path.Subnet.Range.Contains, outsideSubnet(path)
+		fits, fault = path.Subnet.Range.Contains, outsideSubnet(path, nil)
 	}
 	reported := append([]netip.Addr{annotated}, address.OfNode(node)...)
 	if i := slices.IndexFunc(reported, fits); i >= 0 {
@@ -168,13 +164,6 @@ func wrongRegion(region string, path Path) balancer.Candidate {
 		Cause: fmt.Sprintf("it is in the region %s, and the NodeBalancer in %s", region, path.Region),
 		Fix:   "check LINODE_REGION, or " + excludeFix,
 	}}
-}
-
-func outsideSubnet(path Path) balancer.Fault {
-	return balancer.Fault{
-		Cause: fmt.Sprintf("it has no address in %s (%s)", path.Subnet, path.Subnet.Range),
-		Fix:   "give its Linode an interface in that subnet, or " + excludeFix,
-	}
 }
 
 func doubt(fault balancer.Fault) balancer.Candidate {

@@ -76,6 +76,9 @@ func (e Examiner) Examine(ctx context.Context, cluster *cloud.ClusterState) (fou
 }
 
 func (e Examiner) checkBackends(ctx context.Context, cluster *cloud.ClusterState, found *cloud.Examination) {
+	if err := e.Balancers.CheckRegion(ctx); err != nil {
+		found.Problems = append(found.Problems, cloud.AsProblem(err, ""))
+	}
 	candidates, path := e.Balancers.Candidates(ctx, cluster.Nodes)
 	found.Backends, found.ReachedAt = map[string]string{}, balancer.ReachedAt(cluster.Nodes, candidates)
 	for i, node := range cluster.Nodes {

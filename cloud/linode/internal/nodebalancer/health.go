@@ -11,7 +11,6 @@ import (
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/notes"
-	"github.com/mooring-ccm/mooring/cloud/linode/internal/placement"
 )
 
 // readHealth takes one read of the ports.
@@ -31,16 +30,16 @@ func (d *driver) readHealth(ctx context.Context, j *job, s state) (state, []clou
 		}
 		ports = append(ports, read)
 	}
-	return s, health(sortPorts(ports), s.kinds(), j.Notes.Attachments), nil
+	return s, health(sortPorts(ports), s, j.Notes.Attachments), nil
 }
 
 // checksToRise allows for the checks that a Node with a new pod must pass. One that loses its pod is put on standby.
 const checksToRise = 3
 
-func health(ports []port, kinds placement.Kinds, attachments *notes.VPCAttachments) []cloud.PortHealth {
-	source := "192.168.255.0/24"
+func health(ports []port, s state, attachments *notes.VPCAttachments) []cloud.PortHealth {
+	source, kinds := "192.168.255.0/24", s.kinds()
 	if kinds.IPv6 {
-		source = "the NodeBalancer's IPv6 addresses"
+		source = cmp.Or(s.BackendIPv6Prefix, "the NodeBalancer's IPv6 addresses")
 	} else if attached := cmp.Or(attachments, &notes.VPCAttachments{}).Backend; attached.Subnet != 0 {
 		source = cmp.Or(attached.IPv4, fmt.Sprint("the NodeBalancer's range in VPC subnet ", attached.Subnet))
 	}

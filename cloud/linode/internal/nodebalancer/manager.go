@@ -67,10 +67,12 @@ type (
 
 // NewManager returns a Manager that remembers nothing yet.
 func NewManager(config Config, client *api.Client, validator backend.Validator) *Manager {
+	locator := backend.NewLocator(validator, client)
 	d := &driver{
-		config: config, client: client, locator: backend.NewLocator(validator, client),
+		config: config, client: client, locator: locator,
 		placer: placement.Placer{
-			Region: config.Region, Type: config.Type, VPC: config.VPC, Ranges: config.Defaults.BackendRanges, Client: client, Network: validator.Network,
+			Region: config.Region, Type: config.Type, VPC: config.VPC, Ranges: config.Defaults.BackendRanges,
+			Client: client, Network: validator.Network, Backends: locator.Validator,
 		},
 		firewalls: cloudapi.NewShared(client.Token, func(ctx context.Context) (firewall.Listing, error) { return firewall.List(ctx, client) }),
 		scopes:    cloudapi.NewShared(client.Token, client.Scopes),

@@ -161,14 +161,23 @@ func (d *driver) readAttachments(ctx context.Context, j *job, s state) (err erro
 	if known := j.Notes.Attachments; known != nil && known.Of != s.ID && (known.Of != 0 || j.Record.ID == 0) || s.ID == 0 {
 		j.Notes.Attachments = nil
 	}
-	mayBeInVPC := d.config.VPC.Enabled || j.Spec.Frontend != spec.Place{} || s.kinds().InVPC || s.Connectivity == linodego.NBBackendConnectivityVPC
-	if s.ID == 0 || j.Notes.Attachments != nil || !mayBeInVPC {
+	if s.ID == 0 || j.Notes.Attachments != nil || !d.mayBeInVPC(ctx, j, s) {
 		return nil
 	}
 	if j.Notes.Attachments, err = d.placer.Attachments(ctx, s.ID); err == nil && j.Record.ID == 0 {
 		j.Notes.Attachments.Of = s.ID
 	}
 	return err
+}
+
+func (d *driver) mayBeInVPC(ctx context.Context, j *job, s state) bool {
+	kinds := s.kinds()
+	asked := d.config.VPC.Enabled || j.Spec.Frontend != spec.Place{}
+	if asked || kinds.InVPC || s.Connectivity == linodego.NBBackendConnectivityVPC {
+		return true
+	}
+	hasBackends := kinds.IPv4 || kinds.IPv6
+	return !hasBackends && d.placer.NodesNeedVPC(ctx, j.Spec.Spec, j.Request.Nodes)
 }
 
 func frontendIgnored(j *job) cloud.Problem {
@@ -186,8 +195,14 @@ type overlappingRanges struct {
 	ranges       []string
 }
 
-// checkNetwork warns of what concerns private IPv4 backends.
+// checkNetwork warns of what concerns IPv4 backends.
 func (d *driver) checkNetwork(j *job, path backend.Path) {
+	if j.Spec.Backend != (spec.Place{}) && !d.config.VPC.Enabled && !path.IPv6 {
+		j.Spec.warnings = append(j.Spec.warnings, cloud.Problem{
+			Reason: "AnnotationIgnored", Cause: "The backend VPC annotations have no effect, since the flags do not turn VPC backends on",
+			Fix: "set --vpc-names, and do not set --disable-nodebalancer-vpc-backends",
+		})
+	}
 	if path.Subnet != nil || path.IPv6 {
 		return
 	}
@@ -197,10 +212,4 @@ func (d *driver) checkNetwork(j *job, path backend.Path) {
 		d.podRanges.Store(pods)
 	}
 	j.Spec.warnings = append(j.Spec.warnings, backend.Overlaps(d.config.PodRanges, request.ServiceRanges, pods.ranges, request.Service.Spec.ClusterIPs)...)
-	if j.Spec.Backend != (spec.Place{}) && !d.config.VPC.Enabled {
-		j.Spec.warnings = append(j.Spec.warnings, cloud.Problem{
-			Reason: "AnnotationIgnored", Cause: "The backend VPC annotations have no effect, since VPC backends are off",
-			Fix: "set --vpc-names, and do not set --disable-nodebalancer-vpc-backends",
-		})
-	}
 }

@@ -23,8 +23,13 @@ import (
 
 // Candidates checks Nodes as backends of a new Service with no annotations.
 func (m *Manager) Candidates(ctx context.Context, nodes []*v1.Node) ([]balancer.Candidate, backend.Path) {
-	at, _ := m.placer.New(ctx, spec.Read(&v1.Service{}, m.config.Defaults, false), nil)
+	at, _ := m.placer.New(ctx, spec.Read(&v1.Service{}, m.config.Defaults, false), nodes)
 	return m.locator.Candidates(ctx, nodes, at.Path), at.Path
+}
+
+// CheckRegion refuses a region in which no NodeBalancer can be created as the flags ask.
+func (m *Manager) CheckRegion(ctx context.Context) error {
+	return m.placer.CheckRegion(ctx, m.config.VPC.Enabled)
 }
 
 // LeftoverBalancers lists the NodeBalancers with this cluster's tags that none of its Services owns.

@@ -25,7 +25,7 @@ func (d *driver) View(j *job, s state) balancer.View {
 		view.Balancer = d.balancerOf(s.Summary)
 	}
 	if s.portsListedAt.After(j.Began) {
-		view.Health = func() []cloud.PortHealth { return health(s.ports, s.kinds(), j.Notes.Attachments) }
+		view.Health = func() []cloud.PortHealth { return health(s.ports, s, j.Notes.Attachments) }
 	}
 	if w.placement.Type == linodego.NBTypeCommon {
 		view.MostBackends = spec.MostCommonBackends

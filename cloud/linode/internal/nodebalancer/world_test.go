@@ -81,7 +81,7 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 func newWorld(t testing.TB) *world {
 	w := &world{TB: t, sim: linodetest.New(), secret: new(testcert.New("first", 30)), seed: maphash.MakeSeed(), version: "v4", config: Config{Region: linodetest.Region, Prefix: "ccm", Type: "common"}}
 	t.Cleanup(w.sim.Close)
-	w.token = w.sim.Token()
+	w.token, w.config.VPC.Automatic = w.sim.Token(), true
 	w.addNodes(5)
 	w.nodes = w.pool[:2]
 	w.restart()

@@ -114,8 +114,8 @@ func (p Placer) Existing(ctx context.Context, asked spec.Spec, nb api.Summary, a
 		})
 	} else if at.Path.IPv6 != asked.IPv6Backends {
 		warn("FixedSettingChanged", "kind of backends", family[asked.IPv6Backends], family[at.Path.IPv6])
-	} else if !at.Path.IPv6 {
-		side, err := p.backendSide(ctx, asked)
+	} else if !at.Path.IPv6 && !p.VPC.Automatic {
+		side, err := p.flaggedSide(ctx, asked)
 		compare("backend network", "outside any VPC", attached.Backend, side, err)
 	}
 	side, err := p.frontendSide(ctx, asked.Frontend)

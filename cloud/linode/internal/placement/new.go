@@ -23,19 +23,21 @@ import (
 
 // VPCBackends is what the flags say about reaching backends through a VPC.
 type VPCBackends struct {
-	Enabled bool
+	// Enabled is set where they name a VPC to use. Automatic is set where they neither name nor forbid one.
+	Enabled, Automatic bool
 	// Subnet is the default subnet for backend ranges, if one is given.
 	Subnet vpc.Reference
 }
 
 // Placer holds what the flags say. It only reads.
 type Placer struct {
-	Region  string
-	Type    linodego.NodeBalancerPlanType
-	VPC     VPCBackends
-	Ranges  netip.Prefix
-	Client  *api.Client
-	Network *vpc.Network
+	Region   string
+	Type     linodego.NodeBalancerPlanType
+	VPC      VPCBackends
+	Ranges   netip.Prefix
+	Client   *api.Client
+	Network  *vpc.Network
+	Backends backend.Validator
 }
 
 // Placement is where a NodeBalancer is, or is to be.
@@ -53,16 +55,9 @@ type Side struct {
 	linodego.NodeBalancerVPCOptions
 }
 
-// backendSide returns where a new NodeBalancer would reach its backends from.
-func (p Placer) backendSide(ctx context.Context, of spec.Spec) (Side, error) {
-	if !p.VPC.Enabled || of.IPv6Backends {
-		return Side{}, nil
-	}
-	cluster, err := p.Network.Cluster(ctx)
-	if err != nil {
-		return Side{}, err
-	}
-	asked, subnet, home := of.Backend, cluster[0], vpc.Reference{ID: cluster[0].VPCID}
+// backendSide returns where a new NodeBalancer would reach its backends from, given the cluster's first subnet.
+func (p Placer) backendSide(ctx context.Context, asked spec.Place, subnet vpc.Subnet) (_ Side, err error) {
+	home := vpc.Reference{ID: subnet.VPCID}
 	named, flagged := asked.VPCName != "" || asked.SubnetName != "", p.VPC.Subnet != vpc.Reference{}
 	switch {
 	case asked.SubnetID != 0:
@@ -103,11 +98,12 @@ func rangeText(prefix netip.Prefix) string {
 // New decides where a new NodeBalancer goes, and refuses what the API would. The path is set even with an error.
 func (p Placer) New(ctx context.Context, asked spec.Spec, nodes []*v1.Node) (at Placement, err error) {
 	at = Placement{Type: cmp.Or(asked.Type, p.Type), Path: backend.Path{Region: p.Region, IPv6: asked.IPv6Backends}}
-	if at.Backend, err = p.backendSide(ctx, asked); err == nil {
+	if at.Backend, err = p.newBackendSide(ctx, asked, nodes); err == nil {
 		at.Frontend, err = p.frontendSide(ctx, asked.Frontend)
+		err = noSubnet(err)
 	}
 	if at.Path.Err = err; err != nil {
-		return at, cloudapi.Explain(err, "The NodeBalancer's subnet cannot be found")
+		return at, err
 	}
 	if at.Backend.SubnetID != 0 {
 		at.Path.Subnet = &at.Backend.Subnet

@@ -24,7 +24,7 @@ type Defaults struct {
 	HostnameOnly, IPv6Ingress, IPv6Backends bool
 	// BackendRanges is the range that backend ranges must lie in, if there is one.
 	BackendRanges netip.Prefix
-	// NoVPCBackends is set where no NodeBalancer is created in a VPC, so that the backend annotations have no effect.
+	// NoVPCBackends is set where the flags do not turn VPC backends on, so that the backend annotations have no effect.
 	NoVPCBackends bool
 	Service       ServiceDefaults
 	// AddressNamespaces, unless empty, are the only ones whose Services may use spec.loadBalancerIP.

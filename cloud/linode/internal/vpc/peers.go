@@ -32,6 +32,12 @@ func (n *Network) PeerRanges(ctx context.Context, since time.Time, linodes []int
 	return slices.DeleteFunc(ranges, func(prefix netip.Prefix) bool { return !prefix.IsValid() }), nil
 }
 
+// Containing returns the subnets that the token sees and in which one of the Linodes has an interface.
+func (n *Network) Containing(ctx context.Context, linodes []int) ([]Subnet, error) {
+	all, err := n.subnets.Get(ctx, n.ttl)
+	return containing(all, linodes), err
+}
+
 // containing returns the subnets in which one of the Linodes has an interface.
 func containing(subnets []Subnet, linodes []int) []Subnet {
 	return slices.DeleteFunc(slices.Clone(subnets), func(subnet Subnet) bool {
