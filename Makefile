@@ -14,7 +14,7 @@ ARCHES := amd64 arm64
 SYSTEMS := linux darwin
 # The image's repository: where make push sends it, and what the packaged chart names.
 IMAGE :=
-# The Kubernetes that the tests run on, such as 1.31. Unset, it is the one on PATH, or else the newest that is supported.
+# The Kubernetes that the tests run on, such as 1.31. Unset, it is the one on PATH, or else 1.34.
 export KUBERNETES_VERSION
 
 # The release build and the linters share these settings, and so one build cache.

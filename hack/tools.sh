@@ -5,11 +5,14 @@
 set -eu
 
 requested=$(echo "${KUBERNETES_VERSION:-}" | tr -d 'vV ')
+# The default is the newest release that conda-forge has. Later ones come from setup-envtest, which lacks kube-proxy.
 case $requested in
-"" | 1.34) KUBERNETES=1.34.3 ;;
 1.31) KUBERNETES=1.31.4 ;;
+1.32) KUBERNETES=1.32.3 ;;
+1.33) KUBERNETES=1.33.4 ;;
+"" | 1.34) KUBERNETES=1.34.3 ;;
 1.[0-9][0-9] | 1.[0-9][0-9].[0-9]*) KUBERNETES=$requested ;;
-*) echo "$0: KUBERNETES_VERSION is \"$KUBERNETES_VERSION\": give a version such as 1.31 or 1.31.4" >&2 && exit 1 ;;
+*) echo "$0: KUBERNETES_VERSION is \"$KUBERNETES_VERSION\": give a version such as 1.37 or 1.31.4" >&2 && exit 1 ;;
 esac
 SETUP_ENVTEST=0.25.3
 ETCD=3.4.16
@@ -25,7 +28,8 @@ conda_package() {
 	case $1 in
 	kube-apiserver | kube-proxy) echo "kubernetes-server=$KUBERNETES" ;;
 	kubectl) echo "kubernetes-client=$KUBERNETES" ;;
-	etcd) echo "etcd=$ETCD" ;;
+	# conda-forge's etcd is old, so a later Kubernetes gets the one that setup-envtest brings with it.
+	etcd) [ "$(echo "$KUBERNETES" | cut -d. -f2)" -le 34 ] && echo "etcd=$ETCD" ;;
 	helm) echo "kubernetes-helm=$HELM" ;;
 	golangci-lint) echo "golangci-lint=$GOLANGCI_LINT" ;;
 	actionlint) echo "actionlint=$ACTIONLINT" ;;

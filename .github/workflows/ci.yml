@@ -15,9 +15,12 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # The oldest and the newest Kubernetes that are supported.
+          # The oldest Kubernetes that is supported, the default, and each later one up to that of our libraries.
           - {target: test, kubernetes: "1.31"}
           - {target: test, kubernetes: "1.34"}
+          - {target: test, kubernetes: "1.35"}
+          - {target: test, kubernetes: "1.36"}
+          - {target: test, kubernetes: "1.37"}
           - {target: test-adapter}
           - {target: lab, root: true}
           - {target: lint}
