@@ -355,6 +355,27 @@ func TestNewLeaderChecksFromMemoryAndThenReadsSlowly(t *testing.T) {
 	})
 }
 
+func TestKilledLeadersSuccessorReadsInRoundsThatShareAList(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.start()
+		w.addServices("web", 100)
+		w.pass(time.Minute)
+		w.stop()
+		w.takeCalls(isSync)
+
+		w.contested, w.settings.Upstream.Generic.LeaderElection.LeaseDuration.Duration = true, 15*time.Second
+		started := time.Now()
+		w.start()
+		w.pass(2*time.Minute + 10*time.Second)
+		rounds := map[time.Duration]int{}
+		for _, read := range w.takeCalls(func(c call) bool { return !c.NotOlderThan.IsZero() }) {
+			assert.Equal(w, read.NotOlderThan, read.ListedSince)
+			rounds[read.NotOlderThan.Sub(started)]++
+		}
+		assert.Equal(w, map[time.Duration]int{0: 49, 30 * time.Second: 79, time.Minute: 100, 2 * time.Minute: 100}, rounds)
+	})
+}
+
 func TestCheckThatWaitsDelaysNoSync(t *testing.T) {
 	for _, waiting := range []cloud.Priority{cloud.PriorityCheck, cloud.PriorityIdle} {
 		t.Run(fmt.Sprint("priority ", waiting), func(t *testing.T) {

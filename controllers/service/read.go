@@ -55,11 +55,21 @@ func (c *controller) verifyAll(ctx context.Context) {
 	now, interval := time.Now(), min(time.Second, verificationSpan/time.Duration(len(uids)+1))
 	for i, uid := range uids {
 		due, since := now.Add(time.Duration(max(0, i+1-firstVerifications))*interval), c.started
-		if c.leaseContested() && due.Sub(c.started) > c.leaseDuration() {
-			since = due // The first dry run may have read it before the last leader's write took effect.
+		if c.leaseContested() {
+			since, _ = c.roundsAround(due) // The first dry run may have read it before the last leader's write took effect.
 		}
 		c.askForRead(uid, due, since)
 	}
+}
+
+// roundsAround returns when the round of reads at a moment began, and when the next begins. A leader whose predecessor
+// may still have writes under way reads in rounds of doubling length. Every Service has the same, so they share lists.
+func (c *controller) roundsAround(moment time.Time) (current, next time.Time) {
+	current, next = c.started, c.started.Add(2*max(c.leaseDuration(), time.Second))
+	for !next.After(moment) {
+		current, next = next, c.started.Add(2*next.Sub(c.started))
+	}
+	return current, next
 }
 
 func (c *controller) askForRead(uid types.UID, due, since time.Time) {
@@ -108,6 +118,9 @@ func (c *controller) planTwice(ctx context.Context, s state) (remembered, fresh 
 	if c.unverified.has(s.service.UID) {
 		request.ListedSince = c.started
 	}
+	if round, _ := c.roundsAround(s.read.since); c.leaseContested() && round.Equal(s.read.since) {
+		request.ListedSince = round
+	}
 	if remembered, err = c.dryRun(ctx, request); err != nil {
 		return cloud.Result{}, remembered, err
 	}
@@ -155,14 +168,16 @@ func (c *controller) requireRead(s state) {
 
 func (c *controller) finishRead(uid types.UID) {
 	// A leader that did not release its lease may have sent a write that has yet to take effect.
-	led, period := time.Since(c.started), c.env.Cloud.DriftPeriod
-	again := c.started.Add(2 * max(led, c.leaseDuration()))
-	if led < longestWrite && c.leaseContested() && (period <= 0 || time.Until(again) < period) {
+	s, _ := c.services.get(uid)
+	_, next := c.roundsAround(s.read.since)
+	current, _ := c.roundsAround(time.Now())
+	again, period := times.Latest(next, current), c.env.Cloud.DriftPeriod
+	if s.read.since.Sub(c.started) < longestWrite && c.leaseContested() && (period <= 0 || time.Until(again) < period) {
 		c.askForRead(uid, again, again)
 	} else {
 		c.planNextRead(uid)
 	}
-	if s, _ := c.services.get(uid); c.unverified.has(uid) && s.health.ports == nil {
+	if c.unverified.has(uid) && s.health.ports == nil {
 		c.expectHealthChange(uid) // A sync has done the reading, and a new leader has yet to learn the health.
 	}
 	c.unverified.remove(uid)

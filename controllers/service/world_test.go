@@ -39,6 +39,8 @@ type world struct {
 	client   *fake.Clientset
 	recorder *record.FakeRecorder
 	settings controllers.Settings
+	// contested says that the last leader did not release its lease.
+	contested bool
 	// stop ends the controller.
 	stop func()
 
@@ -97,6 +99,7 @@ func (w *world) start() {
 		Settings: w.settings, Cloud: &cloud.Cloud{LoadBalancers: w, DriftPeriod: driftPeriod, ChangeDelay: time.Minute}, Client: w.client,
 		Informers: func(string) informers.SharedInformerFactory { return factory },
 		Recorder:  w.recorder, Metrics: prometheus.NewRegistry(), Denied: func(string, string) bool { return false },
+		LeaseContested: func() bool { return w.contested },
 	})
 	require.NoError(w, err)
 	ctx, cancel := context.WithCancel(w.Context())
