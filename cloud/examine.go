@@ -46,6 +46,8 @@ type Leftover struct {
 	// MonthlyCost is in the Cloud's Currency, and nil if unknown.
 	MonthlyCost *float64 `json:"monthlyCost"`
 	Note        string   `json:"note,omitempty"`
+	// Keep, unless nil, says why it should not be deleted.
+	Keep *Problem `json:"keep,omitempty"`
 }
 
 // ServiceValidator is a Provider that can check a Service's manifest with no credentials and no cluster.

@@ -47,6 +47,8 @@ type Request struct {
 	StateNow func(node string) BackendState
 	// Watched are leaving Nodes, candidates or not, about which Result.InUse is wanted.
 	Watched []*v1.Node
+	// ClusterUID is the result of the function of that name, and empty for an installation that does not see it.
+	ClusterUID types.UID
 	// ServiceRanges are the cluster's ranges for ClusterIPs, where known.
 	ServiceRanges []netip.Prefix
 
@@ -122,6 +124,8 @@ type Result struct {
 	Drifted bool
 	// TakenFrom is the Service whose load balancer this call took over. It is synced at once, so that it says so.
 	TakenFrom types.UID
+	// ConsentSpent is set when the Service's TakeOverCondition has been used, or is no longer wanted.
+	ConsentSpent bool
 }
 
 // WaitingReason is that of a Deferred call which waits for its own write to take effect. No user need hear of it.

@@ -63,6 +63,11 @@ type Cloud struct {
 	Restricts func(service *v1.Service, record string) bool
 	// Leftovers looks after the load balancers that no Service uses.
 	Leftovers func(ctx context.Context, request LeftoverRequest) (LeftoverResult, error)
+	// Predecessors returns the load balancers that a Service could take over, for the take-over command. It only reads.
+	Predecessors func(ctx context.Context, request Request) ([]Predecessor, error)
+	// Deserted reports whether the cluster has load balancers, and there is proof that they all lead to no machine.
+	// It lets a cluster that is restored from an etcd snapshot tell that its original is gone. It only reads.
+	Deserted func(ctx context.Context, cluster ClusterState) bool
 	// DriftPeriod is how often every load balancer is read afresh. Zero means never.
 	DriftPeriod time.Duration
 	// ChangeDelay is how long a load balancer may take to apply a change that its API already shows.

@@ -36,7 +36,7 @@ func TestAnnotationsAndFlagsReachTheNodeBalancer(t *testing.T) {
 
 	nb := e.WaitBackends(web, worker.PrivateIPv4, edge.PrivateIPv4)
 	assert.Regexp(t, "^shop-[0-9a-f]{12}$", nb.Label)
-	assert.ElementsMatch(t, []string{"main", "prod", "europe", "red", "blue", "mooring-namespace:default", "mooring-service:web", "mooring:" + string(web.UID)}, nb.Tags)
+	assert.ElementsMatch(t, []string{"main", "prod", "europe", "red", "blue", e.ClusterTag(), "mooring-namespace:default", "mooring-service:web", "mooring:" + string(web.UID)}, nb.Tags)
 	assert.Equal(t, 5, nb.ClientConnThrottle)
 	assert.Equal(t, linodetest.Settings{
 		Port: 80, Protocol: "http", ProxyProtocol: "none", Algorithm: "leastconn", Stickiness: "http_cookie", CipherSuite: "recommended", UDPCheckPort: 80,
@@ -77,7 +77,7 @@ func TestAnnotationsAndFlagsReachTheNodeBalancer(t *testing.T) {
 	e.WaitServiceGone(older)
 	assert.Empty(t, e.Sim.ReservedIPs())
 	preserved, _ = e.Sim.NodeBalancer(preserved.ID)
-	assert.ElementsMatch(t, []string{"main", "prod", "europe", "mooring-namespace:default", "mooring-service:older"}, preserved.Tags)
+	assert.ElementsMatch(t, []string{"main", "prod", "europe", e.ClusterTag(), "mooring-namespace:default", "mooring-service:older"}, preserved.Tags)
 }
 
 func TestBadInputIsNamedAndLosesNothing(t *testing.T) {

@@ -177,9 +177,9 @@ func TestDoctorFindsWhatIsWrongAndSaysHowToFixIt(t *testing.T) {
 	output, code := e.Exec("doctor", "--account-only", "-o", "json", "--kubeconfig", os.DevNull)
 	require.Equal(t, 1, code, output)
 	require.NoError(t, json.Unmarshal([]byte(output), &account))
-	require.Len(t, account.Leftovers, 3)
-	require.Contains(t, account.Leftovers[0].Note, "no backend is a live Linode")
-	require.Contains(t, account.Leftovers[1].Note, "a cluster may still use it")
+	require.Len(t, account.Leftovers, 2, "not the one that leads to a live Linode")
+	require.Equal(t, left.Label, account.Leftovers[0].Label)
+	require.Contains(t, account.Leftovers[0].Note, "orphaned")
 	require.NotEmpty(t, account.Findings[0].Fix)
 
 	e.Sim.Revoke(e.Vars["LINODE_API_TOKEN"])

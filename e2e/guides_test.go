@@ -34,7 +34,6 @@ func TestGuides(t *testing.T) {
 	r.gitOps(shop)
 	r.rotateToken(shop)
 	r.upgradeAndRollBack(shop)
-	r.restore(shop)
 }
 
 func (r *reader) open(page string, placeholders ...string) *h.Guide {
@@ -172,23 +171,4 @@ func (r *reader) upgradeAndRollBack(shop *corev1.Service) {
 	}
 	r.WaitCondition(shop, h.InSync, true)
 	assert.Empty(r.t, r.Sim.Requests(anyWrite))
-}
-
-func (r *reader) restore(shop *corev1.Service) {
-	guide := r.open("restoring.md")
-	before := r.WaitNodeBalancer(shop)
-	guide.Next()
-
-	assert.Zero(r.t, r.ccm.Stop())
-	r.UpdateService(shop, func(service *corev1.Service) { service.Finalizers = nil })
-	r.DeleteService(shop)
-	r.DeleteNode(r.worker.Node)
-	fresh := r.AddWorker("fresh")
-	r.Shell("kubectl apply -f shop.yaml")
-
-	guide.Next()
-	r.install.StartAsPod()
-	assert.Contains(r.t, guide.Next(), before.IPv4)
-	assert.Equal(r.t, before.ID, r.WaitBackends(r.service("shop"), fresh.PrivateIPv4).ID)
-	assert.Len(r.t, r.Sim.NodeBalancers(), 1)
 }

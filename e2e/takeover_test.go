@@ -44,7 +44,7 @@ func TestTakeoverFromLinodesControllerChangesNoTraffic(t *testing.T) {
 
 	for i, service := range services {
 		e.WaitCondition(service, h.InSync, true)
-		before[i].Tags = append(before[i].Tags, "mooring-namespace:default", "mooring-service:"+service.Name, "mooring:"+string(service.UID))
+		before[i].Tags = append(before[i].Tags, e.ClusterTag(), "mooring-namespace:default", "mooring-service:"+service.Name, "mooring:"+string(service.UID))
 		if attached := before[i].Firewall; attached != nil {
 			attached.Tags = append(attached.Tags, "mooring:"+string(service.UID))
 		}

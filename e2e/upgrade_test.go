@@ -128,6 +128,9 @@ func (u *upgraded) checkOnlyMarked(before []linodetest.NodeBalancer) {
 			continue
 		}
 		want := sets.New(was.Tags...).Insert("mooring-unmanaged", "mooring-namespace:default", "mooring-service:"+name)
+		if !slices.Contains(was.Tags, "mooring-service:"+name) {
+			want.Insert(u.ClusterTag())
+		}
 		assert.ElementsMatch(u.t, want.UnsortedList(), now.Tags)
 		assert.Equal(u.t, []any{was.Label, was.IPv4, was.Configs}, []any{now.Label, now.IPv4, now.Configs})
 	}

@@ -1,8 +1,10 @@
 package balancer
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"time"
 
@@ -54,6 +56,8 @@ type Marks struct {
 	Owners []types.UID
 	// Namespace and Service name its owner or, once it is released, its last. Either may be shortened by Shorten.
 	Namespace, Service string
+	// Cluster is the ClusterMark of the cluster in which it was created or last claimed. It may be empty.
+	Cluster string
 	// Allowed lists the namespaces that an administrator lets take it.
 	Allowed []string
 	// Preserve is set if it is never to be deleted.
@@ -70,6 +74,22 @@ func (m Marks) LastOwner() string {
 		return ""
 	}
 	return m.Namespace + "/" + m.Service
+}
+
+// DescribeOwner shows the owner's UID, and so is for administrators alone.
+func (m Marks) DescribeOwner() string {
+	if len(m.Owners) > 0 {
+		return fmt.Sprintf("%s with the UID %s", cmp.Or(m.LastOwner(), "a Service"), m.Owners[0])
+	}
+	return m.LastOwner()
+}
+
+// ClusterMark fits a cloud.ClusterUID into a mark.
+func ClusterMark(uid types.UID) string {
+	if uid == "" {
+		return ""
+	}
+	return digest(string(uid))
 }
 
 // Origin is who created a load balancer, where its name does not show that.
@@ -91,8 +111,12 @@ func Shorten(name string, longest int) string {
 	if len(name) <= longest {
 		return name
 	}
-	sum := sha256.Sum256([]byte(name))
-	return name[:longest-hashDigits-1] + "." + hex.EncodeToString(sum[:hashDigits/2])
+	return name[:longest-hashDigits-1] + "." + digest(name)
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:hashDigits/2])
 }
 
 // StandsFor reports whether a mark holds this name, whole or shortened.

@@ -114,6 +114,8 @@ type Extras[Spec, State, Notes any] struct {
 	Disambiguate func(ctx context.Context, spec Spec, b Balancer) (bool, error)
 	// Machines says whether any of a load balancer's addresses is a live machine's: Present, Gone if none is, or Unknown.
 	Machines func(ctx context.Context, state State, addresses []netip.Addr) cloud.Existence
+	// Activity shows whether another cluster uses a load balancer. The state is Inspect's, and the addresses are its backends'.
+	Activity func(ctx context.Context, state State, addresses []netip.Addr) Activity
 	// Health reads the health of the record's load balancer in as few calls as it can. Without it, a dry run does.
 	Health func(ctx context.Context, job *Job[Spec, Notes], known State) (State, []cloud.PortHealth, error)
 	// CheckCertificate refuses, as a cloud.Problem, a certificate that Go accepts and the load balancer would not.
@@ -132,6 +134,14 @@ type Extras[Spec, State, Notes any] struct {
 	// Spec. Recall builds the state that a load balancer had when it last matched that Spec, and had these ports.
 	Digest func(spec Spec) []byte
 	Recall func(job *Job[Spec, Notes], ports []OpenPort) (State, bool)
+}
+
+// Activity is the signs of life behind a load balancer.
+type Activity struct {
+	// Machines is Present if one of them runs, and Gone if all are deleted. Those that are powered off make it Unknown.
+	Machines cloud.Existence
+	// Up and Down count the results of its health checks.
+	Up, Down int
 }
 
 // Identity is whose credentials are in use.

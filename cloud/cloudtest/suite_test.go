@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
@@ -388,6 +389,8 @@ func keyedBy(sound cloud.LoadBalancers, key func(cloud.Request) string) cloud.Lo
 		id := key(r)
 		r.Service = r.Service.DeepCopy()
 		r.Service.UID, r.Record, r.Save = types.UID(id), "", dropRecord
+		// Otherwise the engine would notice the first load balancer by the Service's name.
+		metav1.SetMetaDataAnnotation(&r.Service.ObjectMeta, cloud.NewAddressAnnotation, "true")
 		result, err := sound.Reconcile(ctx, r)
 		if result.Record = ""; err == nil {
 			result.Record = id

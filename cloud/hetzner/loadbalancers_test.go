@@ -80,8 +80,8 @@ func TestBadInputIsRefusedBeforeAnyWrite(t *testing.T) {
 func TestBadValueHoldsUpNoNode(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.addNodes(1)
-		for _, hostname := range []string{"", "shop.example"} {
-			web := w.addService("web", "protocol=http", "use-private-ip=true", "hostname="+hostname)
+		for name, hostname := range map[string]string{"web": "", "named": "shop.example"} {
+			web := w.addService(name, "protocol=http", "use-private-ip=true", "hostname="+hostname)
 			web.must()
 			w.addNodes(1)
 			w.sim.ResetLog()

@@ -184,7 +184,7 @@ func TestKeptLoadBalancerServesTheNextService(t *testing.T) {
 				kept := w.sim.LoadBalancers()[0]
 				assert.Empty(w, kept.Services, "Kubernetes gives its nodePorts to other Services")
 				assert.Empty(w, kept.Targets)
-				assert.Equal(w, "preserved", w.Examiner.Examine(w.Context(), new(w.clusterState())).Leftovers[0].Note)
+				assert.Contains(w, w.Examiner.Examine(w.Context(), new(w.clusterState())).Leftovers[0].Note, "preserved")
 
 				tenant := w.addService("first", "name=front")
 				tenant.Namespace = "blog"

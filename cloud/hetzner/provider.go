@@ -63,6 +63,7 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 	opened := &cloud.Cloud{
 		Instances: servers, Expecter: servers, PlainMetrics: env.metrics,
 		LoadBalancers: balancers, Restricts: loadbalancer.Restricts, Leftovers: balancers.Leftovers,
+		Predecessors: balancers.Predecessors, Deserted: balancers.Deserted,
 		Describer: balancers, Pricer: balancers, Currency: balancers.Currency, ChangeDelay: loadbalancer.ChangeDelay,
 		Examiner: examine.Examiner{Cluster: cluster, Servers: servers, Balancers: balancers},
 	}

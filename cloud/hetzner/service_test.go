@@ -69,7 +69,7 @@ func (s *service) request(priority cloud.Priority, listedSince time.Time) cloud.
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	return cloud.Request{
-		Service: s.DeepCopy(), Leaving: s.leaving, Nodes: s.w.nodes, Drain: s.drain, Record: s.record,
+		Service: s.DeepCopy(), Leaving: s.leaving, Nodes: s.w.nodes, Drain: s.drain, Record: s.record, ClusterUID: s.w.uid,
 		Priority: priority, ListedSince: listedSince, Publisher: s.otherPublisher, ServiceExistence: s.w.serviceExistence,
 		Save: func(_ context.Context, record string) error {
 			s.record = record
@@ -283,7 +283,8 @@ func (s *service) show(id int64) {
 }
 
 func (w *world) clusterState() cloud.ClusterState {
-	state := cloud.ClusterState{Nodes: w.nodes, AllServices: true}
+	apiServer := &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: v1.NamespaceDefault, Name: "kubernetes", UID: w.uid}}
+	state := cloud.ClusterState{Nodes: w.nodes, Services: []*v1.Service{apiServer}, AllServices: true}
 	for _, s := range w.services {
 		if !s.leaving {
 			state.Services = append(state.Services, s.Service)

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/mooring-ccm/mooring/cloud"
@@ -29,6 +30,7 @@ type world struct {
 	sim      *hetznertest.Simulator
 	network  hetznertest.Network
 	flags    []string
+	uid      types.UID
 	metrics  *prometheus.Registry
 	nodes    []*v1.Node
 	services []*service
@@ -70,7 +72,7 @@ func inWorld(t *testing.T, test func(w *world)) {
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{T: t, sim: hetznertest.New()}
+	w := &world{T: t, sim: hetznertest.New(), uid: uuid.NewUUID()}
 	t.Cleanup(w.sim.Close)
 	w.network = w.sim.AddNetwork(hetznertest.Network{
 		Name: "cluster", Range: "10.0.0.0/8",

@@ -35,7 +35,7 @@ const (
 // call is the only place where the golden tests touch the provider's contract.
 func (c *cluster) call(s *service, why cause, dryRun bool) (cloud.Result, error) {
 	request := cloud.Request{
-		Service: s.DeepCopy(), Leaving: s.leaving, Record: s.record, Nodes: c.nodes, Drain: c.drain,
+		Service: s.DeepCopy(), Leaving: s.leaving, Record: s.record, Nodes: c.nodes, Drain: c.drain, ClusterUID: c.uid,
 		Secret: c.readSecret, Publisher: func(address string) *v1.Service { return c.publisher(s, address) },
 	}
 	switch why {
@@ -75,6 +75,7 @@ type cluster struct {
 	transcript *transcript
 	// subnetID is zero outside a VPC.
 	subnetID int
+	uid      types.UID
 
 	nodes    []*v1.Node
 	drain    cloud.Drain
@@ -94,7 +95,7 @@ type service struct {
 // inCluster runs a test with the Nodes one and two.
 func inCluster(t *testing.T, inVPC bool, test func(*cluster)) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &cluster{t: t, sim: linodetest.New()}
+		c := &cluster{t: t, sim: linodetest.New(), uid: "first"}
 		c.names = newNames(c.sim)
 		c.transcript = &transcript{sim: c.sim, names: c.names}
 		serveInMemory(t, c.sim)

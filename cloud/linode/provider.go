@@ -62,6 +62,8 @@ func (p *provider) Open(cluster cloud.Cluster) (*cloud.Cloud, error) {
 		Describer:       manager.Describer(),
 		Pricer:          manager,
 		Leftovers:       manager.Leftovers,
+		Predecessors:    manager.Predecessors,
+		Deserted:        manager.Deserted,
 		Restricts:       manager.Restricts,
 		Examiner:        examine.Examiner{Cluster: cluster, InVPC: selection.Configured(), Defaults: balancers.Defaults, Client: client, Balancers: manager, Firewalls: firewalls},
 		NodeFirewall:    firewalls,

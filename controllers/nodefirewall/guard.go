@@ -115,11 +115,8 @@ func (g *guard) standstill() *cloud.Problem {
 
 func (g *guard) request(services []*v1.Service) cloud.GuardRequest {
 	request := cloud.GuardRequest{Key: g.mark.key, Install: g.env.Install, Nodes: view.List(g.nodes), OnlyOpen: g.options.scoped}
+	request.Cluster = string(cloud.ClusterUID(services...))
 	for _, service := range services {
-		// The API server makes this Service once, and reading it needs no further permission.
-		if service.Namespace == v1.NamespaceDefault && service.Name == "kubernetes" {
-			request.Cluster = string(service.UID)
-		}
 		if g.restricted(service) && len(cloud.NodePorts(service)) > 0 && g.standstill() == nil {
 			request.Services = append(request.Services, recorded(service))
 		}

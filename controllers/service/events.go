@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
+	"github.com/mooring-ccm/mooring/controllers/internal/conditions"
 	"github.com/mooring-ccm/mooring/controllers/internal/drain"
 	"github.com/mooring-ccm/mooring/controllers/internal/drained"
 )
@@ -61,7 +62,9 @@ func (c *controller) serviceChanged(old, service *v1.Service, atStart bool) {
 func wasEdited(old, service *v1.Service) bool {
 	// Several refusals give this step as their fix.
 	statusWasReset := owner(old) != "" && owner(service) == ""
-	return statusWasReset || !maps.Equal(old.Annotations, service.Annotations) ||
+	consent := conditions.Message(service, cloud.TakeOverCondition)
+	gotConsent := consent != "" && consent != conditions.Message(old, cloud.TakeOverCondition)
+	return statusWasReset || gotConsent || !maps.Equal(old.Annotations, service.Annotations) ||
 		!equality.Semantic.DeepEqual(old.Spec, service.Spec)
 }
 

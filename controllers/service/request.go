@@ -50,6 +50,7 @@ func (c *controller) newRequest(s state, nodes nodeSet, priority cloud.Priority)
 		NodesVersion:     nodes.version,
 		Drain:            s.drain.Drain,
 		Watched:          objectsOf(s.watched),
+		ClusterUID:       c.clusterUID(),
 		ServiceRanges:    c.serviceRanges,
 		Record:           conditions.Message(service, conditions.Recorded),
 		Priority:         priority,
@@ -63,6 +64,15 @@ func (c *controller) newRequest(s state, nodes nodeSet, priority cloud.Priority)
 		request.Record = cmp.Or(s.unsaved, request.Record)
 	}
 	return request
+}
+
+func (c *controller) clusterUID() types.UID {
+	for _, informer := range c.informers {
+		if service, found, _ := informer.GetStore().GetByKey(v1.NamespaceDefault + "/kubernetes"); found {
+			return cloud.ClusterUID(service.(*v1.Service))
+		}
+	}
+	return ""
 }
 
 // serviceExistence goes by the caches, which a command may have narrowed.

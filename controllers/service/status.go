@@ -62,7 +62,7 @@ func cleanUpBegan(service *v1.Service) bool {
 func (c *controller) release(service *v1.Service) {
 	service.Finalizers = slices.DeleteFunc(service.Finalizers, func(name string) bool { return name == c.finalizer() })
 	service.Status.LoadBalancer = v1.LoadBalancerStatus{}
-	for _, conditionType := range []string{conditions.Claimed, conditions.Recorded, inSyncCondition, healthyCondition} {
+	for _, conditionType := range []string{conditions.Claimed, conditions.Recorded, inSyncCondition, healthyCondition, cloud.TakeOverCondition} {
 		meta.RemoveStatusCondition(&service.Status.Conditions, conditionType)
 	}
 }
@@ -73,6 +73,9 @@ func applyProgress(service *v1.Service, result cloud.Result) {
 		service.Status.LoadBalancer = *result.Status
 	}
 	setRecord(service, result.Record)
+	if result.ConsentSpent {
+		meta.RemoveStatusCondition(&service.Status.Conditions, cloud.TakeOverCondition)
+	}
 }
 
 // applyResult also says whether the load balancer matches the Service.

@@ -20,15 +20,19 @@
 //	health.go     what the load balancer's health checks say
 //	inuse.go      which leaving Nodes still get connections
 //	memory.go     what is kept between calls
-//	leftovers.go  load balancers that no Service uses
+//	leftovers.go  load balancers that no Service uses; survey.go lists them for doctor
+//
+// After a restore, predecessors.go finds what a Service could take over, and use.go whether another cluster uses that.
 package engine
 
 import (
+	"cmp"
 	"context"
 	"hash/maphash"
 	"sync"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
@@ -55,6 +59,8 @@ type Engine[Spec, State, Notes any] struct {
 	// unmanaged and leftovers hold what was last found out about the backends of load balancers that no Service owns.
 	unmanaged *recent.Map[balancer.ID, *latest[use]]
 	leftovers *recent.Map[balancer.ID, *latest[leftover]]
+	// uses holds what was last found out about the load balancers that may be another cluster's.
+	uses *recent.Map[useKey, *latest[useFinding]]
 	// began returns when it was first called, which is when this process began to serve.
 	began func() time.Time
 	seed  maphash.Seed
@@ -70,6 +76,7 @@ func New[Spec, State, Notes any](driver balancer.Driver[Spec, State, Notes], lea
 		ungranted:  recent.NewMap[balancer.ID, error](time.Hour),
 		unmanaged:  recent.NewMap[balancer.ID, *latest[use]](time.Hour),
 		leftovers:  recent.NewMap[balancer.ID, *latest[leftover]](24 * time.Hour),
+		uses:       recent.NewMap[useKey, *latest[useFinding]](time.Hour),
 		began:      sync.OnceValue(time.Now),
 		seed:       maphash.MakeSeed(),
 	}
@@ -156,6 +163,13 @@ func (e *Engine[Spec, State, Notes]) newCall(request cloud.Request) (*call[Spec,
 }
 
 func (c *call[Spec, State, Notes]) parse() {
-	c.job.Intent, c.job.Spec = c.driver.Parse(c.request.Service, c.journal.Record)
+	c.job.Intent, c.job.Spec = c.parseWithConsent(c.request.Service, c.journal.Record)
 	c.job.Name = c.driver.Name(c.request.Service, c.journal.Record)
+}
+
+// parseWithConsent lets an administrator's consent stand in for the annotation, which a backup may have brought back stale.
+func (e *Engine[Spec, State, Notes]) parseWithConsent(service *v1.Service, record balancer.Record) (balancer.Intent, Spec) {
+	intent, spec := e.driver.Parse(service, record)
+	intent.TakeOverFrom = cmp.Or(consentOf(service), intent.TakeOverFrom)
+	return intent, spec
 }

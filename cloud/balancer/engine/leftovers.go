@@ -33,6 +33,7 @@ func (e *Engine[Spec, State, Notes]) Leftovers(ctx context.Context, request clou
 		return result, err
 	}
 	cluster := request.Cluster()
+	h := hereIn(cluster)
 	var errs []error
 	for _, b := range e.Unused(all, cluster.Services) {
 		slot := latestOf(e.leftovers, b.ID)
@@ -45,9 +46,9 @@ func (e *Engine[Spec, State, Notes]) Leftovers(ctx context.Context, request clou
 				slot.Store(known)
 			}
 		}
+		ofCluster := h.made(b) || known.ofCluster && !h.anotherMade(b)
 		// One without an owner was preserved, and one that a Service asks for is about to be used.
-		wanted := func(service *v1.Service) bool { return e.asksFor(service, b) }
-		if known.ofCluster && len(b.Marks.Owners) > 0 && !slices.ContainsFunc(cluster.Services, wanted) {
+		if ofCluster && len(b.Marks.Owners) > 0 && !e.isAskedFor(b, cluster.Services) {
 			result.Count++
 		}
 	}
@@ -72,11 +73,15 @@ func (e *Engine[Spec, State, Notes]) Unused(all []balancer.Balancer, services []
 	})
 }
 
+func (e *Engine[Spec, State, Notes]) isAskedFor(b balancer.Balancer, services []*v1.Service) bool {
+	return slices.ContainsFunc(services, func(service *v1.Service) bool { return e.asksFor(service, b) })
+}
+
 func (e *Engine[Spec, State, Notes]) asksFor(service *v1.Service, b balancer.Balancer) bool {
-	if service.Spec.Type != v1.ServiceTypeLoadBalancer || len(service.Annotations) == 0 {
+	if service.Spec.Type != v1.ServiceTypeLoadBalancer || len(service.Annotations) == 0 && consentOf(service) == "" {
 		return false
 	}
-	intent, _ := e.driver.Parse(service, balancer.Record{})
+	intent, _ := e.parseWithConsent(service, balancer.Record{})
 	byName := e.can.StaleMarks && e.driver.Name(service, balancer.Record{}) == b.Name
 	return byName || intent.Named == b.ID || b.Marks.OwnedBy(intent.TakeOverFrom)
 }

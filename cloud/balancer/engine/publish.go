@@ -147,6 +147,7 @@ func (c *call[Spec, State, Notes]) publish(ctx context.Context, err error) (clou
 		c.memories.Forget(c.request.Service.UID)
 	}
 	c.result.Record, c.result.Notes = c.journal.String(), append(c.result.Notes, c.job.Intent.Notes...)
+	c.result.ConsentSpent = consentIsSpent(c.request.Service, c.job.Record)
 	c.scheduleRetry()
 	err = c.splitRefusals()
 	return c.result, err

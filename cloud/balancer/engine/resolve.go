@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/cloud/balancer"
@@ -44,6 +45,9 @@ func (c *call[Spec, State, Notes]) resolve(ctx context.Context) (err error) {
 		return err
 	}
 	b := c.found.Balancer
+	if b.ID == 0 {
+		return c.awaitTakeOver(ctx)
+	}
 	if r.ID == 0 && c.claim.Publishes(b) && !c.claim.Owns(b) && b.Name != c.job.Name {
 		r.Adopted = true
 	}
@@ -150,12 +154,21 @@ func (c *call[Spec, State, Notes]) findNamed(ctx context.Context) (named balance
 	case id != 0:
 		return named, c.namedNotFound(id)
 	case !slices.ContainsFunc(all, c.claim.Owns):
-		words := c.can.Words
-		return named, balancer.Refuse(c.reason("NotFound"),
-			"correct the UID, or name the "+words.Kind+" with "+words.IDKey+", or remove the annotation to get a new one",
-			"%s names the Service %s, but the token sees no %s that it owns, so nothing is created", words.TakeOverKey, from, words.Kind)
+		return named, c.formerOwnerNotFound(from)
 	}
 	return named, nil
+}
+
+func (c *call[Spec, State, Notes]) formerOwnerNotFound(from types.UID) error {
+	words := c.can.Words
+	if from == consentOf(c.request.Service) {
+		return balancer.Refuse(c.reason("NotFound"), "run the take-over command again; to get a new address, "+newAddressFix,
+			"The %s that the take-over command chose is gone or has another owner, so nothing is created", words.Kind)
+	}
+	return balancer.Refuse(c.reason("NotFound"),
+		"correct the UID, or name the "+words.Kind+" with "+words.IDKey+", or remove the annotation to get a new one; "+
+			"after a restore, have an administrator run the controller's take-over command",
+		"%s names the Service %s, but the token sees no %s that it owns, so nothing is created", words.TakeOverKey, from, words.Kind)
 }
 
 // readNamed returns none, and no error, for a load balancer that the credentials do not show.

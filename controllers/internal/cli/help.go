@@ -22,7 +22,7 @@ func (o *options) printHelp(root *cobra.Command) {
 	if !o.plugin {
 		fmt.Fprintf(out, "  %s [flags]    Run the controller\n", name)
 	}
-	fmt.Fprintf(out, "  %s COMMAND    Check on a cluster, and change nothing\n\nCommands:\n", name)
+	fmt.Fprintf(out, "  %s COMMAND    Check on a cluster\n\nCommands:\n", name)
 	for _, sub := range root.Commands() {
 		fmt.Fprintf(out, "  %-12s%s\n", sub.Name(), sub.Short)
 	}

@@ -18,7 +18,11 @@ type producer func(ctx context.Context, args []string) (report.Report, error)
 // reporting makes a command print a report, for people or as JSON, and exit by what it holds.
 func (o *options) reporting(command *cobra.Command, produce producer) *cobra.Command {
 	flags := addOutputFlags(command)
-	command.Long += "\nIt writes nothing. It exits with 0 if all is clean, 1 if it has findings, and 2 if it could not run."
+	writes := "It writes nothing."
+	if command.Flags().Lookup("apply") != nil {
+		writes = "Without --apply it writes nothing."
+	}
+	command.Long += "\n" + writes + " It exits with 0 if all is clean, 1 if it has findings, and 2 if it could not run."
 	command.ValidArgsFunction = cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, args []string) error {
 		output, err := flags.parse()

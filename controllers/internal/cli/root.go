@@ -3,7 +3,7 @@
 //
 //	root.go          the program's arguments and exit code, with help.go and flagerrors.go
 //	subcommand.go    what all subcommands share, and output.go, which prints their reports
-//	doctor.go        one file for each: also plan.go, describe.go, wait.go, validate.go and rbac.go
+//	doctor.go        one file for each: also plan.go, describe.go, wait.go, takeover.go, validate.go and rbac.go
 //	inspect.go       setting the controllers up on a live cluster, without starting them
 //	cluster.go       which cluster that is
 //	target.go        which Service or Node the arguments name
@@ -135,7 +135,7 @@ func (o *options) subcommands() []*cobra.Command {
 	commands := []*cobra.Command{o.doctorCommand(), o.planCommand(), o.rbacCommand()}
 	keepsLoadBalancers := func(c controllers.Controller) bool { return c.Services != nil }
 	if slices.ContainsFunc(o.Program.Controllers, keepsLoadBalancers) {
-		commands = append(commands, o.describeCommand(), o.waitCommand())
+		commands = append(commands, o.describeCommand(), o.waitCommand(), o.takeOverCommand())
 	}
 	if validator := o.Program.Abilities().Validator; validator != nil {
 		commands = append(commands, o.validateCommand(validator))

@@ -65,10 +65,10 @@ func NewDiagnosis(used Installation, found cloud.Examination) *Diagnosis {
 	d.Findings.add(Warning, "", found.Warnings...)
 	d.Findings.add(Info, "", found.Notes...)
 	for _, leftover := range found.Leftovers {
-		d.Findings.add(Warning, leftover.Name, cloud.Problem{
+		d.Findings.add(Warning, leftover.Name, *cmp.Or(leftover.Keep, &cloud.Problem{
 			Reason: "Leftover", Cause: "It carries this cluster's tags, but no Service of the cluster owns it",
-			Fix: "delete it by hand, once you have checked that it was not preserved on purpose and is not another cluster's of the same --cluster-name",
-		})
+			Fix: "keep it if it was preserved on purpose, or if its Service is yet to be restored; otherwise delete it by hand",
+		}))
 	}
 	return d
 }

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"strconv"
@@ -32,6 +33,15 @@ func (e *Env) WaitBalancer(service *corev1.Service, claim string, holds func(lin
 		return holds(found)
 	})
 	return found
+}
+
+// ClusterTag is the tag that names this cluster on a NodeBalancer.
+func (e *Env) ClusterTag() string {
+	e.t.Helper()
+	service, err := e.Kube.CoreV1().Services(metav1.NamespaceDefault).Get(e.Ctx, "kubernetes", metav1.GetOptions{})
+	e.Must(err)
+	sum := sha256.Sum256([]byte(service.UID))
+	return fmt.Sprintf("mooring-cluster:%x", sum[:8])
 }
 
 // Admits reports whether a NodeBalancer's firewall, if it has one, lets a packet in.

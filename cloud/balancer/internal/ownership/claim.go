@@ -24,6 +24,7 @@ type Claim struct {
 	// Abandoned is an owner that the engine has found to be gone, and whose load balancer leads nowhere else.
 	Abandoned types.UID
 
+	cluster       types.UID
 	freeHostnames bool
 	// existence is the Request's ServiceExistence. It is nil unless marks may be stale.
 	existence func(types.UID) cloud.Existence
@@ -41,7 +42,7 @@ func New(request cloud.Request, intent *balancer.Intent, record *balancer.Record
 			claim.existence = request.ServiceExistence
 		}
 	}
-	claim.freeHostnames = c.FreeHostnames
+	claim.cluster, claim.freeHostnames = request.ClusterUID, c.FreeHostnames
 	return claim
 }
 
@@ -179,6 +180,10 @@ func (c Claim) Unmanaged(b balancer.Balancer) bool {
 func (c Claim) Marks(b balancer.Balancer) balancer.Marks {
 	marks := b.Marks
 	marks.Owners, marks.Namespace, marks.Service = []types.UID{c.Service.UID}, c.Service.Namespace, c.Service.Name
+	if !c.Owns(b) || b.Marks.LastOwner() == "" {
+		// Only along with those marks, so that an upgrade writes nothing for it.
+		marks.Cluster = balancer.ClusterMark(c.cluster)
+	}
 	switch {
 	case c.Unmanaged(b):
 		marks.Origin = balancer.OriginUnmanaged

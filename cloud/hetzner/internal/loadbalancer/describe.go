@@ -142,28 +142,18 @@ func (m *Manager) Verdicts(ctx context.Context, nodes []*v1.Node) (map[string]st
 	return verdicts, balancer.ReachedAt(nodes, candidates)
 }
 
-// Unused lists, for doctor, the load balancers that a controller has labelled, that no
-// Service of the cluster uses, and that lead to no machine outside it.
-func (m *Manager) Unused(ctx context.Context, cluster cloud.ClusterState) (leftovers []cloud.Leftover, _ error) {
+// Unused lists, for doctor, the leftovers among the load balancers that a controller has created.
+func (m *Manager) Unused(ctx context.Context, cluster cloud.ClusterState) ([]cloud.Leftover, error) {
 	all, err := m.driver.List(ctx, balancer.Filter{Since: time.Now().Add(-lookupAge)})
 	if err != nil {
 		return nil, cloudapi.Explain(err, "Leftovers cannot be looked for")
 	}
-	nodes := nodesByTarget(cluster.Nodes)
-	for _, b := range m.engine.Unused(all, cluster.Services) {
+	all = slices.DeleteFunc(slices.Clone(all), func(b balancer.Balancer) bool { return b.Marks.Origin == balancer.OriginUnmanaged })
+	return m.engine.Survey(ctx, all, cluster, func(b balancer.Balancer) *float64 {
 		lb := nativeOf(b)
-		elsewhere := slices.ContainsFunc(targetsOf(lb), func(t target) bool { return nodes[t.addr()] == "" })
-		if elsewhere || b.Marks.Origin == balancer.OriginUnmanaged {
-			continue
-		}
-		leftover := cloud.Leftover{Name: b.Title, Label: b.Name}
-		if b.Marks.Preserve || len(b.Marks.Owners) == 0 {
-			leftover.Note = "preserved"
-		}
 		if price, err := m.driver.offer.price(ctx, lb.LoadBalancerType.Name, lb.Location.Name); err == nil {
-			leftover.MonthlyCost = &price
+			return &price
 		}
-		leftovers = append(leftovers, leftover)
-	}
-	return leftovers, nil
+		return nil
+	})
 }

@@ -101,6 +101,16 @@ func (m *Manager) Leftovers(ctx context.Context, request cloud.LeftoverRequest) 
 	return m.engine.Leftovers(awaitingActions(ctx), request)
 }
 
+// Predecessors is cloud.Cloud.Predecessors.
+func (m *Manager) Predecessors(ctx context.Context, request cloud.Request) ([]cloud.Predecessor, error) {
+	return m.engine.Predecessors(awaitingActions(ctx), request)
+}
+
+// Deserted is cloud.Cloud.Deserted.
+func (m *Manager) Deserted(ctx context.Context, cluster cloud.ClusterState) bool {
+	return m.engine.Deserted(ctx, cluster)
+}
+
 // Restricts is cloud.Cloud.Restricts.
 func Restricts(service *v1.Service, _ string) bool {
 	clients, _ := clientsOf(service)
@@ -132,7 +142,7 @@ func (d *driver) Extras() balancer.Extras[wish, state, notes] {
 		Identify: func(ctx context.Context, _ bool) (balancer.Identity, error) {
 			return balancer.Identity{ID: d.client.Witness(ctx)}, nil
 		},
-		Health: d.readHealth, Note: d.note, CleanUp: d.cleanUpCertificates,
+		Health: d.readHealth, Activity: d.activity, Note: d.note, CleanUp: d.cleanUpCertificates,
 		ForgetBalancer: func(n *notes) { n.Targets = nil },
 		WithNotes: func(s state, n notes) state {
 			s.addedTargets = n.Targets

@@ -3,6 +3,7 @@ package loadbalancer
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,25 @@ func (d *driver) readHealth(ctx context.Context, j *job, known state) (state, []
 		}
 	}
 	return known, nil, nil
+}
+
+// activity never finds the machines gone: a deleted server's target goes with it, and nothing proves a Robot server gone.
+func (d *driver) activity(ctx context.Context, s state, _ []netip.Addr) (activity balancer.Activity) {
+	servers, err := d.servers.Catalog.Settled(ctx)
+	for t, listing := range eachTarget(s.lb, true) {
+		if err == nil && servers.ByID[t.server] != nil && !servers.ByID[t.server].Off {
+			activity.Machines = cloud.Present
+		}
+		for _, health := range listing.HealthStatus {
+			switch health.Status {
+			case "healthy":
+				activity.Up++
+			case "unhealthy":
+				activity.Down++
+			}
+		}
+	}
+	return activity
 }
 
 // healthAt returns the zero value for a target that has not been checked on a port.

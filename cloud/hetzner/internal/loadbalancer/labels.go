@@ -17,6 +17,7 @@ const (
 	uidLabel       = "hcloud-ccm/service-uid"
 	namespaceLabel = "mooring-ccm.github.io/namespace"
 	serviceLabel   = "mooring-ccm.github.io/service"
+	clusterLabel   = "mooring-ccm.github.io/cluster"
 	originLabel    = "mooring-ccm.github.io/origin"
 	// An administrator's allowLabel ends in a namespace.
 	// A portLabel ends in a port that a Service has on an adopted load balancer.
@@ -51,7 +52,8 @@ func nativeOf(b balancer.Balancer) *schema.LoadBalancer {
 
 func marksOf(lb *schema.LoadBalancer) balancer.Marks {
 	marks := balancer.Marks{
-		Namespace: lb.Labels[namespaceLabel], Service: lb.Labels[serviceLabel], Preserve: lb.Protection.Delete,
+		Namespace: lb.Labels[namespaceLabel], Service: lb.Labels[serviceLabel], Cluster: lb.Labels[clusterLabel],
+		Preserve: lb.Protection.Delete,
 	}
 	if uid := lb.Labels[uidLabel]; uid != "" {
 		marks.Owners = []types.UID{types.UID(uid)}
@@ -79,10 +81,15 @@ func labelsFor(lb *schema.LoadBalancer, marks balancer.Marks, ports []int) map[s
 		labels[originLabel] = originInherited
 		maps.Copy(labels, lb.Labels)
 	}
-	maps.DeleteFunc(labels, func(key, _ string) bool { return key == uidLabel || strings.HasPrefix(key, portLabel) })
+	maps.DeleteFunc(labels, func(key, _ string) bool {
+		return key == uidLabel || key == clusterLabel || strings.HasPrefix(key, portLabel)
+	})
 	labels[namespaceLabel], labels[serviceLabel] = marks.Namespace, marks.Service
 	if len(marks.Owners) > 0 {
 		labels[uidLabel] = string(marks.Owners[0])
+	}
+	if marks.Cluster != "" {
+		labels[clusterLabel] = marks.Cluster
 	}
 	if marks.Origin == balancer.OriginUnmanaged {
 		labels[originLabel] = originAdopted

@@ -17,6 +17,7 @@ import (
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/compat"
+	"github.com/mooring-ccm/mooring/cloud/linode/internal/instance"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/notes"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/ownership"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/placement"
@@ -49,7 +50,7 @@ func (*driver) Capabilities() balancer.Capabilities {
 
 func (d *driver) Extras() balancer.Extras[wish, state, notes.Notes] {
 	return balancer.Extras[wish, state, notes.Notes]{
-		Explain: apidriver.Explain, Identify: d.identify, Machines: d.linodesAt, Health: d.readHealth,
+		Explain: apidriver.Explain, Identify: d.identify, Machines: d.linodesAt, Activity: d.activity, Health: d.readHealth,
 		Note: d.note, ForgetBalancer: (*notes.Notes).ForgetBalancer, CleanUp: d.cleanUp, Digest: digest, Recall: recall,
 		Disambiguate: func(ctx context.Context, w wish, b balancer.Balancer) (bool, error) {
 			return d.placer.InSubnet(ctx, summaryOf(b), w.Frontend)
@@ -192,9 +193,14 @@ func (d *driver) Locate(ctx context.Context, s state, nodes []*v1.Node) []balanc
 	return d.locator.Locate(ctx, nodes, s.path)
 }
 
-// linodesAt looks for the Linodes behind some of a NodeBalancer's addresses, in a list that is newer than our knowledge of them.
+// listingFor returns a list of Linodes that is newer than our knowledge of some of a NodeBalancer's addresses.
+func (d *driver) listingFor(ctx context.Context, s state, addresses []netip.Addr) (*instance.Listing, error) {
+	return d.locator.Catalog.ListingFor(ctx, [...]any{s.ID, len(addresses), addresses[0], addresses[len(addresses)-1]})
+}
+
+// linodesAt looks for the Linodes behind some of a NodeBalancer's addresses.
 func (d *driver) linodesAt(ctx context.Context, s state, addresses []netip.Addr) cloud.Existence {
-	listing, err := d.locator.Catalog.ListingFor(ctx, [...]any{s.ID, len(addresses), addresses[0], addresses[len(addresses)-1]})
+	listing, err := d.listingFor(ctx, s, addresses)
 	switch {
 	case err != nil || listing.Restricted || listing.Filtered || s.kinds().InVPC:
 		return cloud.Unknown

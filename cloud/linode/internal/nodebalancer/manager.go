@@ -92,3 +92,13 @@ func (m *Manager) Reconcile(ctx context.Context, request cloud.Request) (cloud.R
 func (m *Manager) Leftovers(ctx context.Context, request cloud.LeftoverRequest) (cloud.LeftoverResult, error) {
 	return m.engine.Leftovers(cloudapi.WithShare(ctx, cloudapi.Prompt), request)
 }
+
+// Predecessors is the provider's cloud.Cloud.Predecessors.
+func (m *Manager) Predecessors(ctx context.Context, request cloud.Request) ([]cloud.Predecessor, error) {
+	return m.engine.Predecessors(cloudapi.WithShare(ctx, cloudapi.Prompt), request)
+}
+
+// Deserted is the provider's cloud.Cloud.Deserted.
+func (m *Manager) Deserted(ctx context.Context, cluster cloud.ClusterState) bool {
+	return m.engine.Deserted(cloudapi.WithShare(ctx, cloudapi.Prompt), cluster)
+}

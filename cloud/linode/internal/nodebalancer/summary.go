@@ -55,12 +55,12 @@ func (d *driver) updateSummary(ctx context.Context, j *job, s state, options lin
 	return s, err
 }
 
-// wantedTags adds the tags that name the Service only along with another change, so that an upgrade writes none for them.
+// wantedTags adds the tags that name the Service and its cluster only along with another change, so that an upgrade writes none for them.
 func wantedTags(j *job, s state, marks balancer.Marks) []string {
 	tags := ownership.MergeTags(s.Tags, j.Notes.Tags, askedTags(j), j.Request.Service.UID)
 	if j.Balancer.Marks.LastOwner() == "" {
 		unnamed := marks
-		unnamed.Namespace, unnamed.Service = "", ""
+		unnamed.Namespace, unnamed.Service, unnamed.Cluster = "", "", j.Balancer.Marks.Cluster
 		if len(diffTags(s.Tags, ownership.WithMarks(tags, unnamed))) == 0 {
 			return s.Tags
 		}

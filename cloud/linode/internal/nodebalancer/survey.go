@@ -1,10 +1,8 @@
 package nodebalancer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/linode/linodego/v2"
@@ -40,56 +38,7 @@ func (m *Manager) LeftoverBalancers(ctx context.Context, cluster cloud.ClusterSt
 	}
 	// Without prices, the leftovers are still worth listing.
 	prices, _ := m.client.NodeBalancerPrices(ctx)
-	var leftovers []cloud.Leftover
-	for _, b := range all {
-		if b.ManagedBy != "" || !b.OfCluster || slices.ContainsFunc(cluster.Services, func(service *v1.Service) bool { return m.uses(service, b) }) {
-			continue
-		}
-		leads, err := m.whereLeads(ctx, b, cluster.Nodes)
-		if err != nil {
-			return nil, err
-		}
-		// Clusters share names, so one that serves live Linodes outside this cluster is another's.
-		if leads == toOtherLinodes && len(cluster.Nodes) > 0 {
-			continue
-		}
-		note := summaryOf(b).IPv4 + ", " + string(leads)
-		if owner := describeOwner(b.Marks); owner != "" {
-			note += ", last owned by " + owner
-		}
-		leftovers = append(leftovers, cloud.Leftover{Name: b.Title, Label: b.Name, MonthlyCost: monthlyCost(prices, summaryOf(b)), Note: note})
-	}
-	return leftovers, nil
-}
-
-// destination says where a NodeBalancer sends traffic.
-type destination string
-
-const (
-	toNodes        destination = "its backends are this cluster's Nodes"
-	toOtherLinodes destination = "its backends are live Linodes, so a cluster may still use it"
-	toNothing      destination = "no backend is a live Linode"
-	toUnknown      destination = "its backends could not be checked"
-)
-
-func (m *Manager) whereLeads(ctx context.Context, b balancer.Balancer, nodes []*v1.Node) (destination, error) {
-	s, err := m.Inspect(ctx, b)
-	var addresses []netip.Addr
-	for _, p := range s.ports {
-		for _, backend := range p.backends {
-			addresses = append(addresses, backend.address().Addr())
-		}
-	}
-	isBackend := func(node balancer.Candidate) bool {
-		return slices.ContainsFunc(append(node.Reported, node.Addr), func(addr netip.Addr) bool { return slices.Contains(addresses, addr) })
-	}
-	switch {
-	case err != nil || len(addresses) == 0:
-		return toNothing, err
-	case slices.ContainsFunc(m.Locate(ctx, s, nodes), isBackend):
-		return toNodes, nil
-	}
-	return map[cloud.Existence]destination{cloud.Present: toOtherLinodes, cloud.Gone: toNothing, cloud.Unknown: toUnknown}[m.linodesAt(ctx, s, addresses)], nil
+	return m.engine.Survey(ctx, all, cluster, func(b balancer.Balancer) *float64 { return monthlyCost(prices, summaryOf(b)) })
 }
 
 // Owners tells an administrator whose each NodeBalancer is that a Service names or shows, and does not own.
@@ -101,21 +50,13 @@ func (m *Manager) Owners(ctx context.Context, services []*v1.Service) (notes []c
 			if (b.ID == named || b.ShownBy(service)) && len(b.Marks.Owners) > 0 && !b.Marks.OwnedBy(service.UID) {
 				notes = append(notes, cloud.Problem{
 					Reason: "NodeBalancerOwner",
-					Cause:  fmt.Sprintf("Service %s/%s wants %s, which is owned by %s", service.Namespace, service.Name, b, describeOwner(b.Marks)),
+					Cause:  fmt.Sprintf("Service %s/%s wants %s, which is owned by %s", service.Namespace, service.Name, b, b.Marks.DescribeOwner()),
 					Fix:    fmt.Sprintf("if it is to move there, annotate that Service with %stake-over-from=%s", spec.Prefix, b.Marks.Owners[0]),
 				})
 			}
 		}
 	}
 	return notes, err
-}
-
-// describeOwner shows the owner's UID, and so is for administrators alone.
-func describeOwner(marks balancer.Marks) string {
-	if len(marks.Owners) > 0 {
-		return fmt.Sprintf("%s with the UID %s", cmp.Or(marks.LastOwner(), "a Service"), marks.Owners[0])
-	}
-	return marks.LastOwner()
 }
 
 // LeftoverFirewalls lists the managed firewalls that no Service owns, and that guard nothing or only leftovers.
@@ -144,20 +85,13 @@ func (m *Manager) LeftoverFirewalls(ctx context.Context, cluster cloud.ClusterSt
 			guarded := fmt.Sprintf("NodeBalancer %d", device.Entity.ID)
 			note = "guards " + guarded
 			inUse = inUse || device.Entity.Type != linodego.FirewallDeviceNodeBalancer ||
-				!slices.ContainsFunc(balancers, func(leftover cloud.Leftover) bool { return leftover.Name == guarded })
+				!slices.ContainsFunc(balancers, func(leftover cloud.Leftover) bool { return leftover.Name == guarded && leftover.Keep == nil })
 		}
 		if !inUse {
 			leftovers = append(leftovers, cloud.Leftover{Name: fmt.Sprintf("firewall %d", raw.ID), Label: raw.Label, MonthlyCost: new(0.0), Note: note})
 		}
 	}
 	return leftovers, nil
-}
-
-func (m *Manager) uses(service *v1.Service, b balancer.Balancer) bool {
-	if b.Marks.OwnedBy(service.UID) || b.ShownBy(service) {
-		return true
-	}
-	return service.Annotations[spec.Prefix+"nodebalancer-id"] != "" && spec.Read(service, m.config.Defaults, false).NodeBalancerID == int(b.ID)
 }
 
 func monthlyCost(prices []linodego.NodeBalancerType, nb api.Summary) *float64 {

@@ -95,7 +95,7 @@ func TestTheUIDIsEnoughWhereNothingShowsAnotherNamespace(t *testing.T) {
 				heir := w.add("nodebalancer-id", fmt.Sprint(owner.balancer().ID), "take-over-from", string(owner.service.UID)).in(namespace)
 				heir.sync()
 				assert.Equal(t, addressesAt(w.nodes, 80), owner.balancer().Port(80).Addresses())
-				assert.Equal(t, namespace+"/web", ownership.MarksIn(heir.balancer().Tags).LastOwner())
+				assert.Equal(t, namespace+"/"+heir.service.Name, ownership.MarksIn(heir.balancer().Tags).LastOwner())
 				heir.remove()
 				assert.Empty(t, w.sim.NodeBalancers())
 			})

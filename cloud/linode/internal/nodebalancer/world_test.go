@@ -150,6 +150,9 @@ type subject struct {
 func (w *world) add(annotations ...string) *subject {
 	s := &subject{world: w, service: &v1.Service{}}
 	s.service.Namespace, s.service.Name, s.service.UID, s.service.Annotations = "shop", "web", types.UID(uuid.NewString()), map[string]string{}
+	if len(w.services) > 0 {
+		s.service.Name = fmt.Sprint("web-", len(w.services)+1)
+	}
 	w.services = append(w.services, s)
 	return s.ports(80).set(annotations...)
 }

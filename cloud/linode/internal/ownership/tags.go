@@ -17,7 +17,7 @@ import (
 const (
 	ownerPrefix                    = "mooring:"
 	namespacePrefix, servicePrefix = "mooring-namespace:", "mooring-service:"
-	allowPrefix                    = "mooring-allow:"
+	allowPrefix, clusterPrefix     = "mooring-allow:", "mooring-cluster:"
 	// NodesPrefix begins the tag of the firewall that is managed for the Nodes.
 	NodesPrefix = "mooring-nodes:"
 	// PreserveTag marks a NodeBalancer that is never deleted.
@@ -49,6 +49,8 @@ func MarksIn(tags []string) balancer.Marks {
 			marks.Service = value
 		} else if value, found := strings.CutPrefix(tag, allowPrefix); found {
 			marks.Allowed = append(marks.Allowed, value)
+		} else if value, found := strings.CutPrefix(tag, clusterPrefix); found {
+			marks.Cluster = value
 		}
 	}
 	if HasTag(tags, unmanagedTag) {
@@ -61,12 +63,18 @@ func MarksIn(tags []string) balancer.Marks {
 
 // WithMarks returns the tags with these marks in place of the ones that they hold. An administrator's stay.
 func WithMarks(tags []string, marks balancer.Marks) []string {
-	tags = slices.DeleteFunc(WithoutOwners(tags), func(tag string) bool { return MarksIn([]string{tag}).LastOwner() != "" })
+	tags = slices.DeleteFunc(WithoutOwners(tags), func(tag string) bool {
+		held := MarksIn([]string{tag})
+		return held.LastOwner() != "" || held.Cluster != ""
+	})
 	for _, owner := range marks.Owners {
 		tags = append(tags, Tag(owner))
 	}
 	if marks.LastOwner() != "" {
 		tags = append(tags, nameTag(namespacePrefix, marks.Namespace), nameTag(servicePrefix, marks.Service))
+	}
+	if marks.Cluster != "" {
+		tags = append(tags, clusterPrefix+marks.Cluster)
 	}
 	switch marks.Origin {
 	case balancer.OriginUnmanaged:

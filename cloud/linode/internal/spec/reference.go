@@ -79,7 +79,8 @@ const defaultsPage = "\n" +
 	"- A default for what is fixed at creation changes no existing NodeBalancer. Each one that differs gets a Warning.\n"
 
 const frameworkPage = "\n## The same for every provider\n\n" +
-	"These two keys have no other prefix.\n\n" +
+	"These keys have no other prefix.\n\n" +
+	"`mooring-ccm.github.io/new-address: \"true\"` gives a [restored Service](../guides/restoring.md) a new load balancer.\n\n" +
 	"`mooring-ccm.github.io/public-ports` lists ports, as in `53/udp, 443/tcp`, that may be served to everyone where their\n" +
 	"restriction cannot be enforced. A bare number is TCP. See [Access](nodebalancers.md#access).\n\n" +
 	"`mooring-ccm.github.io/disable-drain-on` lists, with commas\n" +

@@ -2,6 +2,7 @@ package vpc
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud/cloudapi"
 	"github.com/mooring-ccm/mooring/cloud/linode/internal/api"
+	"github.com/mooring-ccm/mooring/internal/times"
 )
 
 // Row is one address or routed range of a VPC.
@@ -194,4 +196,20 @@ func (n *Network) OwnerOf(ctx context.Context, addr netip.Addr, subnet Subnet) i
 		return 0
 	}
 	return rows.All[i].LinodeID
+}
+
+// OwnersOf returns the IDs of the Linodes that have any of these IPv4 addresses in a subnet.
+// Its list is newer than the first such question, so that it lacks no new Linode.
+func (n *Network) OwnersOf(ctx context.Context, addresses []netip.Addr, subnet Subnet) (ids []int, err error) {
+	asked := n.rows.misses.First(fmt.Sprint(subnet.ID, addresses))
+	rows, err := n.ipv4Rows(ctx, subnet.VPCID, times.Latest(asked, time.Now().Add(-n.ttl)))
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range rows.All {
+		if row.LinodeID != 0 && slices.Contains(addresses, row.Addr) {
+			ids = append(ids, row.LinodeID)
+		}
+	}
+	return ids, nil
 }
