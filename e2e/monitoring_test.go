@@ -137,5 +137,8 @@ func TestAlertsAndDashboardFollowRealMetrics(t *testing.T) {
 	expect("LinodeTokenRefused", monitoringJob)
 	ccm.Kill()
 	expect("LinodeCCMDown", monitoringJob)
+	forgetMachines(e)
+	prometheus = ccm.StartAnother(shortLease...).StartPrometheus(monitoringJob, rules)
+	expect("LinodeCCMPossibleCopy", monitoringJob)
 	assert.ElementsMatch(t, alerts, slices.Collect(maps.Keys(seen)), "every alert is tried")
 }

@@ -135,7 +135,7 @@ func TestRestrictedServiceCannotBeReachedAroundItsNodeBalancer(t *testing.T) {
 	e.DeleteService(web)
 	ccm.StartAnother()
 	e.Until("the guard is deleted", func() bool { return !hasGuard(e) })
-	e.Until("the lease forgets it", func() bool { return len(leaseOf(e).Annotations) == 0 })
+	e.Until("the lease forgets it", func() bool { return leaseOf(e).Annotations["mooring-ccm.github.io/node-port-guard"] == "" })
 	require.Nil(t, meta.FindStatusCondition(e.Service(public).Status.Conditions, h.Guarded))
 	require.Empty(t, e.Audit().On("namespaces"))
 }

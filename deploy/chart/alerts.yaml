@@ -8,6 +8,13 @@ groups:
         annotations:
           summary: "No pod of JOB answers, so Nodes and NodeBalancers are not kept current."
           runbook_url: "RUNBOOKS#linodeccmdown"
+      - alert: LinodeCCMPossibleCopy
+        expr: mooring_possible_copy{job="JOB"} > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "JOB does nothing, since its cluster may be a copy from an etcd snapshot."
+          runbook_url: "RUNBOOKS#linodeccmpossiblecopy"
       - alert: LinodeTokenRefused
         expr: mooring_linode_token_valid{job="JOB"} == 0
         for: 5m

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mooring-ccm/mooring/cloud"
 	"github.com/mooring-ccm/mooring/controllers"
+	"github.com/mooring-ccm/mooring/controllers/internal/original"
 	"github.com/mooring-ccm/mooring/controllers/internal/process"
 	"github.com/mooring-ccm/mooring/controllers/internal/ranges"
 	"github.com/mooring-ccm/mooring/controllers/internal/report"
@@ -102,6 +103,12 @@ func (o *options) diagnose(ctx context.Context, i *inspection, account string) (
 		o.progress.Show("Examining the account")
 		examined = i.env.Cloud.Examiner.Examine(ctx, &state)
 		examined.Warnings = append(examined.Warnings, i.checkKubeProxy(ctx, state.Nodes, examined.ReachedAt)...)
+	}
+	if i.whole() {
+		// In a copy, the original's newer load balancers look like leftovers.
+		if doubt := original.New(i.env, i.kubeconfig.Host, nil).Doubt(ctx); doubt != nil {
+			examined.Leftovers, examined.Warnings = nil, append(examined.Warnings, *doubt)
+		}
 	}
 	diagnosis := report.NewDiagnosis(i.used, examined)
 	diagnosis.Currency = report.CurrencyOf(ctx, i.env.Cloud)

@@ -3,14 +3,19 @@ package process
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/mooring-ccm/mooring/cloud"
 )
 
 const syncTimeout = 3 * time.Minute
@@ -19,7 +24,9 @@ const syncTimeout = 3 * time.Minute
 type Caches struct {
 	client    kubernetes.Interface
 	factories map[string]informers.SharedInformerFactory
-	synced    atomic.Bool
+	// filled holds those that Fill has started.
+	filled []informers.SharedInformerFactory
+	synced atomic.Bool
 }
 
 // NewCaches returns caches that hold nothing yet.
@@ -38,16 +45,29 @@ func (c *Caches) Factory(namespace string) informers.SharedInformerFactory {
 
 // Fill starts the informers and waits for them. It returns false if stopped first, or after syncTimeout.
 func (c *Caches) Fill(ctx context.Context) bool {
-	for _, factory := range c.factories {
+	c.filled = slices.Collect(maps.Values(c.factories))
+	for _, factory := range c.filled {
 		factory.Start(ctx.Done())
 	}
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
-	for _, factory := range c.factories {
+	for _, factory := range c.filled {
 		factory.WaitForCacheSync(ctx.Done())
 	}
 	c.synced.Store(ctx.Err() == nil)
 	return c.synced.Load()
+}
+
+// cluster lists the Nodes and Services in the full caches. It has only what a controller watches, since an informer
+// that is first asked for now is never started.
+func (c *Caches) cluster() (state cloud.ClusterState) {
+	for _, factory := range c.filled {
+		// A cache cannot fail to list.
+		nodes, _ := factory.Core().V1().Nodes().Lister().List(labels.Everything())
+		services, _ := factory.Core().V1().Services().Lister().List(labels.Everything())
+		state.Nodes, state.Services = append(state.Nodes, nodes...), append(state.Services, services...)
+	}
+	return state
 }
 
 func (c *Caches) ready(*http.Request) error {
@@ -65,7 +85,11 @@ func trim(object any) (any, error) {
 	}
 	switch typed := object.(type) {
 	case *v1.Node:
-		typed.Status = v1.NodeStatus{Addresses: typed.Status.Addresses, Conditions: typed.Status.Conditions}
+		info := typed.Status.NodeInfo
+		typed.Status = v1.NodeStatus{
+			Addresses: typed.Status.Addresses, Conditions: typed.Status.Conditions,
+			NodeInfo: v1.NodeSystemInfo{MachineID: info.MachineID, SystemUUID: info.SystemUUID, BootID: info.BootID},
+		}
 	case *v1.Service:
 		delete(typed.Annotations, v1.LastAppliedConfigAnnotation)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/mooring-ccm/mooring/controllers"
 	"github.com/mooring-ccm/mooring/controllers/internal/events"
 	"github.com/mooring-ccm/mooring/controllers/internal/notice"
+	"github.com/mooring-ccm/mooring/controllers/internal/original"
 )
 
 // process is a program whose configuration has been accepted.
@@ -105,10 +106,17 @@ func (p *process) operate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	guard := original.New(p.env, p.upstream.Kubeconfig.Host, caches.cluster)
+	guard.NoteLease(ctx)
 	if !caches.Fill(ctx) {
 		return fmt.Errorf("the caches did not sync in %s: the errors above say why", syncTimeout)
 	}
+	// Only a leader writes, so keeping a copy from the election covers every controller and every provider.
+	if !guard.Await(ctx) {
+		return nil
+	}
 	return p.election.lead(ctx, p.upstream.Kubeconfig, func(ctx context.Context) error {
+		go guard.KeepRecord(ctx)
 		return p.runControllers(ctx, fenced, loops)
 	})
 }

@@ -46,7 +46,8 @@ type controlPlane struct {
 	scraperToken  string // of a user who may read metrics
 }
 
-func (s *Suite) startControlPlane(serviceRanges string) (_ *controlPlane, err error) {
+// startControlPlane starts an empty one, or one with a copy of the original's data and keys.
+func (s *Suite) startControlPlane(serviceRanges string, original *controlPlane) (_ *controlPlane, err error) {
 	p := &controlPlane{serviceRanges: serviceRanges, scraperToken: rand.Text()}
 	if p.dir, err = os.MkdirTemp("", "linode-ccm-e2e-"); err != nil {
 		return nil, err
@@ -74,6 +75,11 @@ func (s *Suite) startControlPlane(serviceRanges string) (_ *controlPlane, err er
 	}
 	if err := p.writeFiles(); err != nil {
 		return nil, err
+	}
+	if original != nil {
+		if err := original.copyDataTo(p); err != nil {
+			return nil, err
+		}
 	}
 	if p.client, err = kubernetes.NewForConfig(p.admin); err != nil {
 		return nil, err

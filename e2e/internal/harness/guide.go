@@ -48,6 +48,9 @@ func (e *Env) Guide(page string, placeholders ...string) *Guide {
 	return g
 }
 
+// MoveTo runs the page's further commands on another cluster.
+func (g *Guide) MoveTo(e *Env) { g.env = e }
+
 // Next runs the page's next block of commands, which must succeed, and returns its standard output.
 func (g *Guide) Next() string {
 	e := g.env

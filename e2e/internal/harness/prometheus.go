@@ -36,8 +36,8 @@ func (c *CCM) StartPrometheus(job string, rules []byte) *Prometheus {
 	e := c.env
 	e.t.Helper()
 	e.Must(e.suite.run(e.suite.Path("hack/tools.sh"), "prometheus"))
-	dir := filepath.Join(e.dir, "prometheus")
-	e.Must(os.Mkdir(dir, 0o700))
+	dir, err := os.MkdirTemp(e.dir, "prometheus")
+	e.Must(err)
 	config := fmt.Appendf(nil, prometheusConfig, job, e.plane.scraperToken, strings.TrimPrefix(c.url, "https://"))
 	e.Must(os.WriteFile(filepath.Join(dir, "prometheus.yaml"), config, 0o600))
 	e.Must(os.WriteFile(filepath.Join(dir, "rules.yaml"), rules, 0o600))

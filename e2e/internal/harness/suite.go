@@ -83,7 +83,7 @@ func (s *Suite) borrow(serviceRanges string) (*controlPlane, error) {
 	if plane := s.takeIdle(serviceRanges); plane != nil {
 		return plane, nil
 	}
-	return s.startControlPlane(serviceRanges)
+	return s.startControlPlane(serviceRanges, nil)
 }
 
 func (s *Suite) takeIdle(serviceRanges string) *controlPlane {
