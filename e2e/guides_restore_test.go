@@ -57,7 +57,8 @@ func restoreFromManifests(t *testing.T, guide *h.Guide, lost, e *h.Env) (h.Worke
 	}
 
 	worker := e.Register(e.AddLinode("new"), booted("new"))
-	e.Install("admissionPolicy.enabled=true", "admissionPolicy.action=Deny", "admissionPolicy.existingResourceNamespaces={platform}").Start()
+	e.Install("admissionPolicy.enabled=true", "admissionPolicy.action=Deny",
+		"admissionPolicy.existingResourceNamespaces={platform}").Start()
 	e.WaitInitialised(worker.Node)
 	e.Sim.ResetLog()
 	assert.NotContains(t, e.Shell("linode-ccm doctor --fail-on=never"), "LEFTOVER")
@@ -90,7 +91,9 @@ func restoreFromManifests(t *testing.T, guide *h.Guide, lost, e *h.Env) (h.Worke
 }
 
 func restoreFromEtcd(t *testing.T, guide *h.Guide, production *h.Env, worker h.Worker, web *corev1.Service) {
-	production.Until("the lease records the Node", func() bool { return strings.Contains(leaseOf(production).Annotations[machinesKey], "nodes") })
+	production.Until("the lease records the Node", func() bool {
+		return strings.Contains(leaseOf(production).Annotations[machinesKey], "nodes")
+	})
 	e, token := production.CopyCluster(), production.Sim.Owner().AddToken()
 	e.Vars, e.Args = maps.Clone(e.Vars), append(e.Args, shortLease...)
 	e.UseToken(token)

@@ -64,7 +64,7 @@ func (c *call[Spec, State, Notes]) awaitTakeOver(ctx context.Context) error {
 	}
 	standing := "No other cluster uses it"
 	if predecessors[i].Use == cloud.MaybeInUse {
-		standing = "Its backends neither answer nor are proven gone, so another cluster may still need it"
+		standing = whyMaybeInUse
 	}
 	// It shows no UID, which is the key to a take-over.
 	return balancer.Refuse("TakeOverPossible",

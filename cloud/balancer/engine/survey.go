@@ -54,7 +54,7 @@ func (e *Engine[Spec, State, Notes]) reasonToKeep(b balancer.Balancer, use cloud
 	switch {
 	case use == cloud.MaybeInUse:
 		return &cloud.Problem{
-			Reason: "LeftoverUnproven", Cause: "Its backends neither answer nor are proven gone, so another cluster may still need it",
+			Reason: "LeftoverUnproven", Cause: whyMaybeInUse,
 			Fix: "keep it until you know whose it is: run doctor in each cluster of the account",
 		}
 	case heir == nil:
@@ -65,8 +65,9 @@ func (e *Engine[Spec, State, Notes]) reasonToKeep(b balancer.Balancer, use cloud
 		how = "name it in the Service's " + e.can.Words.IDKey
 	}
 	return &cloud.Problem{
-		Reason: "TakeOverPossible", Cause: fmt.Sprintf("The Service %s/%s has the name of its last owner, and could take it", heir.Namespace, heir.Name),
-		Fix: "to give the Service this address, " + how + "; if it does not need it, " + newAddressFix,
+		Reason: "TakeOverPossible",
+		Cause:  fmt.Sprintf("The Service %s/%s has the name of its last owner, and could take it", heir.Namespace, heir.Name),
+		Fix:    "to give the Service this address, " + how + "; if it does not need it, " + newAddressFix,
 	}
 }
 

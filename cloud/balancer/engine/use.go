@@ -17,6 +17,8 @@ import (
 // useBelieved is for how long a finding spares the calls for another.
 const useBelieved = 2 * time.Minute
 
+const whyMaybeInUse = "Its backends neither answer nor are proven gone, so another cluster may still need it"
+
 // here is this cluster, as far as it takes to tell its load balancers from those of others.
 type here struct {
 	// mark is its Marks.Cluster, or "" if that is not known.

@@ -108,14 +108,15 @@ func decideTakeOvers(service *v1.Service, predecessors []cloud.Predecessor, forc
 // consent writes only the Service's status, which an admission policy for tenants does not cover.
 // The Service is out of sync from then on, so that kubectl wait does not end before the controller has acted.
 func (i *inspection) consent(ctx context.Context, service *v1.Service, to cloud.Predecessor) error {
-	const reason = "TakeOverBegun"
-	now := metav1.Now()
+	condition := func(kind string, status metav1.ConditionStatus, message string) metav1.Condition {
+		return metav1.Condition{Type: kind, Status: status, Reason: "TakeOverBegun", Message: message, LastTransitionTime: metav1.Now()}
+	}
 	patch, err := json.Marshal(map[string]any{
 		// The UID keeps the patch from a new Service of the same name.
 		"metadata": map[string]any{"uid": service.UID},
 		"status": map[string]any{"conditions": []metav1.Condition{
-			{Type: cloud.TakeOverCondition, Status: metav1.ConditionTrue, Reason: reason, Message: string(to.Owner), LastTransitionTime: now},
-			{Type: conditions.InSync, Status: metav1.ConditionFalse, Reason: reason, Message: "It is to take over " + to.Name, LastTransitionTime: now},
+			condition(cloud.TakeOverCondition, metav1.ConditionTrue, string(to.Owner)),
+			condition(conditions.InSync, metav1.ConditionFalse, "It is to take over "+to.Name),
 		}},
 	})
 	if err != nil {

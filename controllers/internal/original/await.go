@@ -130,12 +130,13 @@ func (g *Guard) proofInNodes(r record) string {
 		}
 		ready := readiness.Condition(node)
 		reports[node.Name] = ready.LastHeartbeatTime
-		// The status Unknown is written by kube-controller-manager, not by a kubelet.
-		reported := g.firstReports != nil && ready.LastHeartbeatTime.After(g.firstReports[node.Name].Time) && ready.Status != v1.ConditionUnknown
+		reported := g.firstReports != nil && ready.LastHeartbeatTime.After(g.firstReports[node.Name].Time)
+		// The status Unknown is written by kube-controller-manager.
+		byKubelet := ready.Status != v1.ConditionUnknown
 		switch {
 		case g.here.isOn(node):
 			return "this process runs on the recorded machine of Node " + node.Name
-		case reported:
+		case reported && byKubelet:
 			return "the recorded machine of Node " + node.Name + " reports to this API server"
 		}
 	}

@@ -39,7 +39,9 @@ func (d *driver) runningAt(ctx context.Context, s state, addresses []netip.Addr)
 }
 
 // linodeIDsAt returns the Linodes that have some of a NodeBalancer's addresses. Unless complete is set, there may be more.
-func (d *driver) linodeIDsAt(ctx context.Context, s state, listing *instance.Listing, addresses []netip.Addr) (ids []int, complete bool) {
+func (d *driver) linodeIDsAt(
+	ctx context.Context, s state, listing *instance.Listing, addresses []netip.Addr,
+) (ids []int, complete bool) {
 	if s.kinds().InVPC {
 		if s.path.Subnet == nil || s.path.IPv6 {
 			return nil, false
