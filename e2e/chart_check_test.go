@@ -202,13 +202,17 @@ func TestChartAndBinaryAgreeOnTheControllersFlags(t *testing.T) {
 		cluster-cidr 10.0.0.0/8,fd00::/48|10.0.0.0|10.0.0.0/25|fd00::/48
 		service-cluster-ip-range 10.96.0.0/16|10.96.0.0/33
 		route-reconciliation-period 1m30s|0s|10
+		backend-drain-period 0|90s|90|-1s
+		disable-drain-on Cordon, pods|cordons
+		drain-delay 0|2m|2|-1s
+		hold-evictions-timeout 10m|0|ten
 		node-cidr-mask-size-ipv4 26|33|7
 		node-firewall-etcd-sources None|192.0.2.1, 2001:db8::/32,|none,192.0.2.1|office|192.0.2.1 192.0.2.2
 		node-firewall-control-plane-ports 6443, 50000-50001|https|65536
 		node-firewall-allow TCP 80, 443 from 0.0.0.0/0,::/0|udp 1-9 from 192.0.2.1|tcp 80|icmp 1 from ::/0|tcp 80 443 from ::/0
 		node-firewall-trial-period 90s|1 minute`, func(flag, value string) {
 		inputs = append(inputs, withArgs("--enable-route-controller", "--allocate-node-cidrs", "--cluster-cidr=10.0.0.0/8",
-			"--enable-node-firewall", "--node-firewall-ssh-sources=none", "--node-firewall-control-plane-sources=none", "--"+flag+"="+value))
+			"--hold-evictions", "--enable-node-firewall", "--node-firewall-ssh-sources=none", "--node-firewall-control-plane-sources=none", "--"+flag+"="+value))
 	})
 	linodeCheck.agrees(t, inputs, func(input podInput) error {
 		_, err := suite.RBAC(input.Args...)

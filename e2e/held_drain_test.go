@@ -158,7 +158,7 @@ func TestHoldingEvictionsAddsOnlyItsOwnPermissions(t *testing.T) {
 	without := renderChart(t, "{leaderElection: {leaseName: mine}}")
 	with := renderChart(t, "{leaderElection: {leaseName: mine}, drain: {holdEvictions: true}}")
 	assert.ElementsMatch(t, with.Grants, append(without.Grants,
-		h.Grant{Verb: "get", Resource: "pods"}, h.Grant{Verb: "get", Resource: "nodes"},
+		h.Grant{Verb: "get", Resource: "pods"},
 		h.Grant{Verb: "create", Group: group, Resource: webhooks, Name: "mine"},
 		h.Grant{Verb: "patch", Group: group, Resource: webhooks, Name: "mine"},
 	))

@@ -137,6 +137,7 @@ func TestHetznerChartRefuses(t *testing.T) {
 		"env: {HCLOUD_TOKEN: null}":                             "there is no API token",
 		"{replicaCount: 2, args: {leader-elect: false}}":        "several pods would all lead",
 		"{drain: {holdEvictions: true}, watchNamespaces: [a]}":  "drain.holdEvictions contradicts",
+		"drain: {holdEvictions: true, delay: 10m}":              "must be longer than drain.delay",
 		"watchNamespaces: [' ']":                                "names no namespace",
 		"networkng: {enabled: true}":                            "networkng",
 	} {

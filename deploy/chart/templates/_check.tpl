@@ -108,6 +108,15 @@ load-balancer-class:
 cluster-cidr: &cidrs
   {value: clusterCIDR, each: true, allowed: CIDRs such as 10.244.0.0/16, pattern: '^{{ $p.cidr }}$'}
 service-cluster-ip-range: {<<: *cidrs, value: serviceClusterIPRange}
+backend-drain-period: &duration {value: drain.period, allowed: 'a duration such as 90s, or 0', pattern: '^(0|{{ $p.duration }})$'}
+drain-delay: {<<: *duration, value: drain.delay}
+hold-evictions-timeout:
+  {value: drain.holdTimeout, allowed: 'a duration above 0, such as 5m', pattern: '^{{ $p.duration }}$', forbidden: '^[^1-9]*$'}
+disable-drain-on:
+  value: drain.disableOn
+  each: true
+  allowed: cordon, deletion, autoscaler, exclusion, pods, join, all or none
+  pattern: '(?i)^(cordon|deletion|autoscaler|exclusion|pods|join|all|none)$'
 route-reconciliation-period:
   {value: the routes' period, allowed: 'a duration above 0, such as 30s', pattern: '^{{ $p.duration }}$', forbidden: '^[^1-9]*$'}
 {{- end }}

@@ -13,6 +13,12 @@ The right to write it would be enough to read or block any request, so a policy 
 {{- if .scoped }}
   {{- fail "drain.holdEvictions contradicts watchNamespaces, since a webhook needs rights over the whole cluster: drop one" }}
 {{- end }}
+{{- with get .flags "drain-delay" }}
+  {{- $timeout := get $.flags "hold-evictions-timeout" | default "5m" }}
+  {{- if ge (include "ccm.seconds" . | int) (include "ccm.seconds" $timeout | int) }}
+    {{- fail (printf "drain.holdTimeout (%s) must be longer than drain.delay (%s): lengthen it" $timeout .) }}
+  {{- end }}
+{{- end }}
 {{- $name := get .flags "leader-elect-resource-name" | default "cloud-controller-manager" }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
