@@ -19,7 +19,8 @@ const drainTitle, healthTitle = "A cordoned Node gets no new connections", "The 
 const thingsToTry = `  kubectl get nodes,services -o wide
   kubectl create service loadbalancer shop --tcp=443
   kubectl wait service/shop --for=condition=LoadBalancerHealthy
-  kubectl cordon ` + spare
+  kubectl cordon ` + spare + `
+  kubectl wait node/` + spare + ` --for=condition=LoadBalancersDrained`
 
 // drain has the spare Linode join beside the one Node that web still has.
 func (s *story) drain(stays h.Worker, linode linodetest.Linode) {
@@ -33,6 +34,7 @@ func (s *story) drain(stays h.Worker, linode linodetest.Linode) {
 	seeModes("accept")
 	s.kubectl("cordon", spare)
 	seeModes("reject")
+	s.waitDrained()
 	s.kubectl("uncordon", spare)
 	seeModes("accept")
 }
@@ -45,9 +47,14 @@ func (s *hetznerStory) drain() {
 	s.kubectl("cordon", spare)
 	s.workers = []h.HetznerWorker{stays}
 	s.seeBalancer()
+	s.waitDrained()
 	s.kubectl("uncordon", spare)
 	s.workers = []h.HetznerWorker{stays, joins}
 	s.seeBalancer()
+}
+
+func (s *story) waitDrained() {
+	s.kubectl("wait", "node/"+spare, "--for=condition=LoadBalancersDrained", "--timeout=2m")
 }
 
 func (s *story) failChecks() {

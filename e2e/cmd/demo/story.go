@@ -25,7 +25,7 @@ type story struct {
 
 // newStory turns on what the tests leave off, with periods that are short enough to watch.
 func newStory(env *h.Env, t h.T) *story {
-	env.Args = append(env.Args, "--backend-drain-period=10s", "--service-health-period=2s")
+	env.Args = append(env.Args, "--backend-drain-period=10s", "--drain-delay=2s", "--service-health-period=2s")
 	return &story{Env: env, t: t}
 }
 
