@@ -84,11 +84,11 @@ else
 	$(BIN)/bench --binary $(BIN)/linode-ccm --size "$(SIZE)" --baseline "$(BINARY)" --profile "$(PROFILE)" --only '$(value ONLY)' --skip '$(value SKIP)'
 endif
 
-lab: build ## Send real traffic through HAProxy and kube-proxy, as root on Linux; SCENARIOS= matches names; JOBS= run at once; VERBOSE=1 prints timelines
+lab: build ## Send real traffic through HAProxy and kube-proxy, as root on Linux; SCENARIOS= matches names; JOBS= run at once; SLOW=1 adds long ones; VERBOSE=1 prints timelines
 	hack/tools.sh kube-apiserver etcd kubectl helm kube-proxy haproxy nft ip ss
 	$(STATIC) go build -ldflags "-s -w" -o $(BIN)/ ./e2e/cmd/lab $(if $(filter linode,$(PROVIDER)),./examples/rack-ccm)
 	$(BIN)/lab --binaries $(BIN) --providers $(LAB_PROVIDERS) --scenarios '$(value SCENARIOS)' \
-		$(if $(JOBS),--jobs $(JOBS)) $(if $(VERBOSE),--verbose)
+		$(if $(JOBS),--jobs $(JOBS)) $(if $(VERBOSE),--verbose) $(if $(filter-out 0 false no,$(SLOW)),--slow)
 
 # Not go run, which would not pass on a SIGTERM.
 acceptance: ## Check what we believe of the API of PROVIDER (linode or hetzner), on the account of LINODE_API_TOKEN or HCLOUD_TOKEN; PREMIUM=1 checks more on Linode; CLEAN= is a killed run's tag

@@ -23,6 +23,7 @@ jobs:
           - {target: test, kubernetes: "1.37"}
           - {target: test-adapter}
           - {target: lab, root: true}
+          - {target: lab PROVIDER=hetzner, root: true}
           - {target: lint}
           - {target: dist}
           - {target: image}

@@ -12,17 +12,15 @@ import (
 	"github.com/mooring-ccm/mooring/e2e/internal/lab"
 )
 
-// The times of docs/guides/node-upgrades.md, scaled down.
 const (
 	// lifetime is how long a client keeps a long-lived connection.
 	lifetime = 5 * time.Second
-	// late is how long a cloud takes to apply a change.
-	late = 3 * time.Second
-	// settle is how long a drained Node is left running: the delay, the connections' lifetime, and a margin.
-	settle = 12 * time.Second
-	// preStop also covers the controller's reaction, and the health checks that find a new pod.
+	// preStop is for a Local Service. It covers the controller's reaction, the cloud's, and the checks that find a new pod.
 	preStop = 15 * time.Second
 )
+
+// briefly is for the scenarios that evict nothing. Its delay covers the change, the connections' lifetime, and a margin.
+var briefly = lab.Setup{Late: 3 * time.Second, DrainDelay: 12 * time.Second}
 
 // serveLate sends loads to a Service that drains and to one that does not, and from then on has every change applied late.
 func serveLate(l *lab.Lab, options ...h.ServiceOption) *lab.Service {
@@ -32,7 +30,7 @@ func serveLate(l *lab.Lab, options ...h.ServiceOption) *lab.Service {
 	off := l.Create("draining-off", append(options, drainOff)...)
 	draining := serveDraining(l, "draining", options...)
 	l.StartLoadWithLifetime("draining off", off.Port(80), lifetime).MayLose()
-	l.Provider.DelayChanges(late)
+	l.BeLate()
 	l.FlowFor(lifetime)
 	return draining
 }
@@ -41,12 +39,12 @@ func serveLate(l *lab.Lab, options ...h.ServiceOption) *lab.Service {
 // of a target that is removed, so there a second Service plays the worse case.
 func serveDraining(l *lab.Lab, name string, options ...h.ServiceOption) *lab.Service {
 	service := l.Serve(name, options...)
+	l.StartLoadWithLifetime(name, service.Port(80), lifetime)
 	if hetzner, isHetzner := l.Provider.(*lab.Hetzner); isHetzner {
 		hetzner.KeepConnections(service)
 		cutting := l.Serve(name+"-cutting", options...)
 		hetzner.MayLoseWhatIsCut(l.StartLoadWithLifetime(name+", removal cuts", cutting.Port(80), lifetime), cutting)
 	}
-	l.StartLoadWithLifetime(name, service.Port(80), lifetime)
 	return service
 }
 
@@ -54,50 +52,8 @@ func cordon(l *lab.Lab, node *lab.Node) {
 	l.Change(node, "is cordoned", func(node *corev1.Node) { node.Spec.Unschedulable = true })
 }
 
-// waitDrained runs the command that an upgrade script would.
 func waitDrained(l *lab.Lab, node *lab.Node) {
-	l.Command("wait", "drained", node.Name, "--settle="+settle.String())
-}
-
-// drain does what the guide to Node upgrades says. The Node's pods are replaced on another.
-func drain(l *lab.Lab, node, replacement *lab.Node) {
-	cordon(l, node)
-	l.AddPods(replacement)
-	l.Terminate(time.Second, l.PodsOn(node)...)
-	waitDrained(l, node)
-}
-
-func reboot(l *lab.Lab) {
-	l.AddPods(l.Nodes...)
-	web := serveLate(l)
-	node := l.Nodes[0]
-	drain(l, node, l.Nodes[1])
-	l.PowerOff(node)
-	l.FlowFor(lifetime)
-	l.PowerOn(node)
-	l.Change(node, "is uncordoned", func(node *corev1.Node) { node.Spec.Unschedulable = false })
-	l.WaitAnswer(web.Port(80), lab.Via(node))
-}
-
-// autoscaler waits for nothing but the Node's pods, as the Cluster Autoscaler does.
-func autoscaler(l *lab.Lab) {
-	l.AddPods(l.Nodes...)
-	serveLate(l)
-	node := l.Nodes[0]
-	l.Change(node, "is tainted", func(node *corev1.Node) {
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule})
-	})
-	l.Terminate(preStop, l.PodsOn(node)...)
-	l.Destroy(node)
-}
-
-func everyNodeReplaced(l *lab.Lab) {
-	l.AddPods(l.Nodes...)
-	serveLate(l)
-	for _, old := range l.Nodes {
-		drain(l, old, join(l))
-		l.Destroy(old)
-	}
+	l.StartKubectl("wait", "node/"+node.Name, "--for=condition="+drainedCondition, "--timeout=5m").Wait()
 }
 
 // excludedNode shows that the connections through a Node outlive its exclusion.

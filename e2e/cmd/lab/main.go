@@ -28,8 +28,8 @@ import (
 
 const (
 	// timeLimit ends a scenario that hangs. Each wait inside it gives up sooner, and says what it waited for.
-	timeLimit = 10 * time.Minute
-	row       = "%-32s %-44s %5v %5v  %s\n"
+	timeLimit = 20 * time.Minute
+	row       = "%-38s %-40s %5v %5v  %s\n"
 )
 
 type options struct {
@@ -37,6 +37,7 @@ type options struct {
 	providers string
 	pattern   string
 	jobs      int
+	slow      bool
 	verbose   bool
 	inside    string
 }
@@ -47,6 +48,7 @@ func main() {
 	flag.StringVar(&o.providers, "providers", "linode,rack", "which of linode, hetzner and rack to play, with commas between")
 	flag.StringVar(&o.pattern, "scenarios", "", "a regular expression that selects scenarios by provider/name")
 	flag.IntVar(&o.jobs, "jobs", min(2*runtime.GOMAXPROCS(0), 12), "how many scenarios run at once")
+	flag.BoolVar(&o.slow, "slow", false, "add the scenarios that take minutes each")
 	flag.BoolVar(&o.verbose, "verbose", false, "print the timeline of scenarios that pass too")
 	flag.StringVar(&o.inside, "inside", "", "the scenario to play in this process; the lab sets it")
 	flag.Parse()
@@ -65,15 +67,19 @@ func main() {
 type play struct {
 	name, binary string
 	provider     lab.Provider
-	scenario     lab.Scenario
+	scenario     scenario
 }
 
 func (o options) plays() (plays []play) {
-	for _, s := range scenarios() {
+	all := scenarios()
+	if o.slow {
+		all = append(slowScenarios(), all...)
+	}
+	for _, s := range all {
 		for _, p := range providers() {
 			chosen := slices.Contains(strings.Split(o.providers, ","), p.name)
 			if chosen && (s.only == nil || slices.Contains(s.only, p.name)) {
-				plays = append(plays, play{p.name + "/" + s.name, filepath.Join(o.binaries, p.binary), p.provider, s.play})
+				plays = append(plays, play{p.name + "/" + s.name, filepath.Join(o.binaries, p.binary), p.provider, s})
 			}
 		}
 	}
@@ -151,7 +157,8 @@ func (o options) runInside() error {
 	if i < 0 {
 		return fmt.Errorf("there is no scenario %q", o.inside)
 	}
-	results, timeline, err := lab.Run(plays[i].binary, plays[i].provider, plays[i].scenario)
+	p := plays[i]
+	results, timeline, err := lab.Run(p.binary, p.provider, p.scenario.setup, p.scenario.play)
 	if err != nil || o.verbose {
 		fmt.Printf("the timeline of %s:\n%s", o.inside, timeline)
 	}

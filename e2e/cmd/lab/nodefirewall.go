@@ -12,6 +12,7 @@ import (
 
 // nodePorts tries to get around a restricted Service's NodeBalancer, as ports and Nodes are added.
 func nodePorts(l *lab.Lab) {
+	l.ServeNodePortsEverywhere()
 	l.AddPods(l.Nodes...)
 	web, admin := l.Create("web"), l.Serve("admin", h.AlsoUDP(53))
 	around := func(nodes ...*lab.Node) []lab.Target {
@@ -52,6 +53,7 @@ func nodePorts(l *lab.Lab) {
 
 // nodeFirewall turns the full firewall on under load, in place of the guard, and then adds a Node.
 func nodeFirewall(l *lab.Lab) {
+	l.ServeNodePortsEverywhere()
 	web := underLoad(l)
 	admin := l.Serve("admin", officeOnly())
 	kubelet, kubeletPort := l.ServeOnNode(l.Nodes[0], "kubelet", 10250)

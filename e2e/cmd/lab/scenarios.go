@@ -3,6 +3,8 @@
 package main
 
 import (
+	"time"
+
 	h "github.com/mooring-ccm/mooring/e2e/internal/harness"
 	"github.com/mooring-ccm/mooring/e2e/internal/lab"
 	"github.com/mooring-ccm/mooring/internal/testcert"
@@ -23,31 +25,48 @@ func providers() []provider {
 }
 
 type scenario struct {
-	name string
-	play lab.Scenario
+	name  string
+	play  lab.Scenario
+	setup lab.Setup
 	// only names the providers that it is for, if it is not for all.
 	only []string
 }
 
 func on(providers ...string) []string { return providers }
 
+// slowScenarios have every change applied a minute late, and take minutes each.
+func slowScenarios() []scenario {
+	clouds := on(linode, hetzner)
+	return []scenario{
+		{name: "every-node-replaced-60s", play: everyNodeReplaced, setup: slowly, only: clouds},
+		{name: "reboot-60s", play: reboot, setup: slowly, only: clouds},
+		{name: "killed-in-a-drain-60s", play: killedInADrain, setup: slowly, only: clouds},
+		{name: "autoscaler-60s", play: autoscaler, setup: slowly, only: clouds},
+		{name: "every-node-replaced-unheld-60s", play: losing(everyNodeReplaced), setup: unheld, only: clouds},
+		{name: "reboot-unheld-60s", play: losing(reboot), setup: unheld, only: clouds},
+	}
+}
+
 // scenarios has the longest first, so that the run ends sooner.
 func scenarios() []scenario {
 	return []scenario{
-		{name: "every-node-replaced", play: everyNodeReplaced},
-		{name: "local-rollout", play: localRollout},
+		{name: "every-node-replaced", play: everyNodeReplaced, setup: quickly},
+		{name: "primary-address", play: primaryAddress, setup: lab.Setup{Overlay: true}, only: on(linode, hetzner)},
+		{name: "autoscaler-unheld-60s", play: losing(autoscaler), setup: unheld, only: on(linode, hetzner)},
+		{name: "local-rollout", play: localRollout, setup: briefly},
 		{name: "firewall-drift", play: firewallDrift, only: on(linode)},
 		{name: "access-settings", play: accessSettings, only: on(linode)},
 		{name: "changing-hands", play: changingHands, only: on(linode)},
 		{name: "changing-hands", play: keptBalancers, only: on(hetzner)},
 		{name: "node-ports", play: nodePorts, only: on(linode)},
 		{name: "restricting", play: restricting, only: on(linode)},
-		{name: "local-only-pod-moves", play: localOnlyPodMoves},
-		{name: "reboot", play: reboot},
-		{name: "autoscaler", play: autoscaler},
-		{name: "excluded-node", play: excludedNode},
+		{name: "local-only-pod-moves", play: localOnlyPodMoves, setup: briefly},
+		{name: "reboot", play: reboot, setup: quickly},
+		{name: "killed-in-a-drain", play: killedInADrain, setup: quickly},
+		{name: "autoscaler", play: autoscaler, setup: quickly},
+		{name: "excluded-node", play: excludedNode, setup: briefly},
 		{name: "node-firewall", play: nodeFirewall, only: on(linode)},
-		{name: "udp-nodes", play: udpNodes, only: on(linode)},
+		{name: "udp-nodes", play: udpNodes, setup: lab.Setup{DrainDelay: time.Second}, only: on(linode)},
 		{name: "take-over", play: takeOver, only: on(linode)},
 		{name: "leftover", play: leftoverAlone, only: on(rack)},
 		{name: "failover", play: failover},
@@ -91,7 +110,8 @@ func protocols(l *lab.Lab) {
 	l.StartLoad("https during a renewal", https)
 	l.Flow()
 	renewed := putCertificate("renewed")
-	l.WaitAnswer(https, renewed)
+	// The controller reads a Secret again after a minute.
+	l.WaitLong("the renewed certificate is served", func() bool { return l.Answers(https, renewed) })
 	l.Flow()
 	l.Send("https with the renewed certificate", https, renewed)
 }
@@ -121,8 +141,8 @@ func local(l *lab.Lab) {
 	pod := l.AddPods(l.Nodes[0])[0]
 	web := l.Serve("web", h.Local)
 	l.Send("to the only Node with a pod", web.Port(80), func(a lab.Answer) bool { return a.Pod == pod.Name })
-	l.Send("straight to that Node", web.NodePort(l.Nodes[0]))
-	l.SendBlocked("straight to a Node with no pod", web.NodePort(l.Nodes[1]))
+	l.Send("straight to that Node", web.Backend(l.Nodes[0]))
+	l.SendBlocked("straight to a Node with no pod", web.Backend(l.Nodes[1]))
 }
 
 // underLoad serves a Service with a pod on each Node, and sends it steady traffic to the end of the scenario.

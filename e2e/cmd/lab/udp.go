@@ -19,7 +19,7 @@ func udpNodes(l *lab.Lab) {
 	load := l.StartLoad("a Node is drained and powered off", dns)
 	l.Flow()
 	cordon(l, cordoned)
-	l.Command("wait", "drained", cordoned.Name, "--settle=1s")
+	waitDrained(l, cordoned)
 	l.PowerOff(cordoned)
 	l.Flow()
 	load.Stop()

@@ -67,7 +67,8 @@ func deleteAll(client metadata.Getter, selector string) error {
 			if len(object.Finalizers) > 0 {
 				_, err = in.Patch(ctx, object.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
 			} else {
-				err = in.Delete(ctx, object.Name, metav1.DeleteOptions{})
+				// No kubelet would end a pod's grace period.
+				err = in.Delete(ctx, object.Name, *metav1.NewDeleteOptions(0))
 			}
 			if err != nil {
 				return err

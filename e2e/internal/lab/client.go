@@ -97,6 +97,11 @@ func (l *Lab) SendLossy(label string, target Target) {
 	l.sendBatch(t, target, blockedTimeout, nil)
 }
 
+// Answers sends one request, which is not counted, and reports whether it gets the right answer.
+func (l *Lab) Answers(target Target, checks ...Check) bool {
+	return l.request(target, blockedTimeout, checks) == nil
+}
+
 // WaitAnswer sends requests, which are not counted, until one gets the right answer.
 func (l *Lab) WaitAnswer(target Target, checks ...Check) {
 	l.Eventually(func() error { return l.request(target, blockedTimeout, checks) })

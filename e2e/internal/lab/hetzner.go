@@ -40,8 +40,8 @@ func (*Hetzner) ProxyProtocols() map[string]harness.ServiceOption {
 	return map[string]harness.ServiceOption{"v2": harness.HetznerAnnotated("uses-proxyprotocol", "true")}
 }
 
-// DelayChanges implements Provider. The API shows a change when its action starts, and traffic follows when that ends.
-func (p *Hetzner) DelayChanges(delay time.Duration) {
+// delayChanges lets the API show a change when its action starts, and traffic follow when that ends.
+func (p *Hetzner) delayChanges(delay time.Duration) {
 	p.env.Sim.SetActionTime(delay)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -86,14 +86,15 @@ func (p *Hetzner) start(l *Lab) *harness.CCM {
 	p.env.Sim.AfterWrite(l.exposeWrite)
 
 	delete(l.Vars, "HCLOUD_SERVER_CACHE_MAX_AGE")
-	l.Vars["HCLOUD_TOKEN"] = p.env.Sim.Token() // for commands
-	return p.env.Install("", "--set=env.HCLOUD_LOAD_BALANCERS_LOCATION.value="+hetznertest.Location).StartAsPod()
+	location := "--set=env.HCLOUD_LOAD_BALANCERS_LOCATION.value=" + hetznertest.Location
+	return p.env.Install(l.Setup.chartValues(), location).StartAsPod()
 }
 
 func (p *Hetzner) addMachine(node *Node) {
 	server := p.env.Sim.AddServer(hetznertest.Server{Name: node.Name})
 	p.servers[node] = server.ID
-	node.PublicIP, node.backendIP = server.PublicIPv4, server.PublicIPv4
+	node.PublicIP, node.BackendIP = server.PublicIPv4, server.PublicIPv4
+	node.providerID = harness.HetznerWorker{Server: server}.ProviderID()
 }
 
 func (p *Hetzner) setPower(node *Node, on bool) {

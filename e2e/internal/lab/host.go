@@ -119,6 +119,7 @@ type daemon struct {
 	*os.Process
 	logPath string
 	exited  atomic.Bool
+	exitErr error // may be read once it has exited
 }
 
 func (h *host) start(name string, args ...string) (*daemon, error) {
@@ -134,7 +135,7 @@ func (h *host) start(name string, args ...string) (*daemon, error) {
 	}
 	d := &daemon{Process: cmd.Process, logPath: log.Name()}
 	go func() {
-		_ = cmd.Wait() // its log says why it ended
+		d.exitErr = cmd.Wait()
 		d.exited.Store(true)
 	}()
 	return d, nil
@@ -142,9 +143,14 @@ func (h *host) start(name string, args ...string) (*daemon, error) {
 
 func (d *daemon) kill() { _ = d.Kill() } // fails only if it has ended already
 
+func (d *daemon) log() string {
+	log, _ := os.ReadFile(d.logPath)
+	return string(log)
+}
+
 // explain adds the end of the daemon's log to an error.
 func (d *daemon) explain(err error) error {
-	log, _ := os.ReadFile(d.logPath)
+	log := d.log()
 	return fmt.Errorf("%w\nthe end of %s:\n%s", err, d.logPath, log[max(0, len(log)-3000):])
 }
 

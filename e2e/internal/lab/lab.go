@@ -26,6 +26,7 @@ const followPeriod = 200 * time.Millisecond
 type Lab struct {
 	*harness.Env
 	Provider Provider
+	Setup    Setup
 	// CCM is the controller that was started last.
 	CCM *harness.CCM
 	// Nodes are the cluster's Nodes, oldest first.
@@ -35,8 +36,11 @@ type Lab struct {
 	journal *journal
 	ctx     context.Context
 
-	router   *host
-	marker   *Service
+	router *host
+	marker *Service
+	// kubeProxyFlags are given to each kube-proxy that starts.
+	kubeProxyFlags []string
+
 	services []*Service
 	pods     []*Pod
 	loads    []*Load
@@ -54,17 +58,17 @@ type Provider interface {
 	HTTPS(port int32, secret string) harness.ServiceOption
 	// ProxyProtocols holds, for "v1" and "v2" if it has them, what makes every port speak that version to the pods.
 	ProxyProtocols() map[string]harness.ServiceOption
-	// DelayChanges makes each later change to any load balancer take effect late.
-	DelayChanges(delay time.Duration)
 
 	newEnv(suite *harness.Suite, t harness.T) *harness.Env
 	// start brings up the load balancers' side and the controller.
 	start(l *Lab) *harness.CCM
 	// catchUp makes all that the controller has written so far take effect.
 	catchUp() error
+	// delayChanges makes each later change to any load balancer take effect late.
+	delayChanges(delay time.Duration)
 	// quickChecks has backends checked every few seconds.
 	quickChecks() harness.ServiceOption
-	// addMachine fills in the Node's addresses.
+	// addMachine fills in the Node's addresses and its providerID.
 	addMachine(node *Node)
 	setPower(node *Node, on bool)
 	deleteMachine(node *Node)
@@ -76,7 +80,7 @@ type Provider interface {
 type Scenario func(*Lab)
 
 // Run plays a scenario, and returns what was sent and lost, and a timeline of what happened.
-func Run(binary string, provider Provider, scenario Scenario) (results []Result, timeline string, err error) {
+func Run(binary string, provider Provider, setup Setup, scenario Scenario) (results []Result, timeline string, err error) {
 	if err := enter(); err != nil {
 		return nil, "", err
 	}
@@ -89,7 +93,7 @@ func Run(binary string, provider Provider, scenario Scenario) (results []Result,
 	if err := os.Setenv("PATH", suite.Path(".tools/bin")+":"+os.Getenv("PATH")); err != nil {
 		return nil, "", err
 	}
-	l := &Lab{Provider: provider, journal: &journal{began: time.Now()}}
+	l := &Lab{Provider: provider, Setup: setup, journal: &journal{began: time.Now()}}
 	err = harness.Run(func(t harness.T) {
 		l.t = t
 		l.buildNetwork()
@@ -104,6 +108,7 @@ func Run(binary string, provider Provider, scenario Scenario) (results []Result,
 		l.CCM = provider.start(l)
 		clusterIP := func(service *corev1.Service) { service.Spec.Type = corev1.ServiceTypeClusterIP }
 		l.marker = &Service{Service: l.AddService("marker", clusterIP), podPort: firstPodPort}
+		l.Apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: default}}") // for the pods
 		l.AddNodes(3)
 		scenario(l)
 		l.Flow()
@@ -114,16 +119,6 @@ func Run(binary string, provider Provider, scenario Scenario) (results []Result,
 
 // Note adds a line to the timeline. Any goroutine may call it.
 func (l *Lab) Note(format string, args ...any) { l.journal.add(fmt.Sprintf(format, args...)) }
-
-// Command runs one of the binary's commands as the administrator, and fails the scenario unless it succeeds.
-func (l *Lab) Command(args ...string) {
-	l.Note("running %s", strings.Join(args, " "))
-	output, exitCode := l.Exec(append(args, "--kubeconfig="+l.Kubeconfig())...)
-	l.Note("it ends with %d:\n%s", exitCode, strings.TrimSpace(output))
-	if exitCode != 0 {
-		l.t.Fatalf("%s failed", strings.Join(args, " "))
-	}
-}
 
 // must is Env.Must for use before there is an Env.
 func (l *Lab) must(err error) {

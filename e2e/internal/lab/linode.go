@@ -44,8 +44,8 @@ func (*Linode) ProxyProtocols() map[string]harness.ServiceOption {
 	return map[string]harness.ServiceOption{"v1": harness.Annotated(key, "v1"), "v2": harness.Annotated(key, "v2")}
 }
 
-// DelayChanges implements Provider. The API shows each change at once, and nothing tells when traffic follows.
-func (p *Linode) DelayChanges(delay time.Duration) {
+// delayChanges lets the API show each change at once, and nothing tells when traffic follows.
+func (p *Linode) delayChanges(delay time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.lag.delay = delay
@@ -65,7 +65,7 @@ func (p *Linode) start(l *Lab) *harness.CCM {
 	l.Sim.SetQuirks(linodetest.Quirks{DeleteCutsConnections: true})
 	l.every(followPeriod, p.catchUp)
 	l.Sim.AfterWrite(l.exposeWrite)
-	return l.Start()
+	return l.InstallValues(l.Setup.chartValues()).Start()
 }
 
 // Worker returns a Node with its Linode.
@@ -76,7 +76,8 @@ func (p *Linode) Worker(node *Node) harness.Worker {
 
 func (p *Linode) addMachine(node *Node) {
 	linode := p.lab.AddLinode(node.Name)
-	node.PrivateIP, node.PublicIP, node.backendIP = linode.PrivateIPv4, linode.PublicIPv4, linode.PrivateIPv4
+	node.PrivateIP, node.PublicIP, node.BackendIP = linode.PrivateIPv4, linode.PublicIPv4, linode.PrivateIPv4
+	node.providerID = harness.Worker{Linode: linode}.ProviderID()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.machines[node] = &machine{linodeID: linode.ID}

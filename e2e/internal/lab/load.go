@@ -18,7 +18,7 @@ const (
 	// keepAlivePeriod is the time between two requests on a long-lived connection.
 	keepAlivePeriod  = 200 * time.Millisecond
 	maxConnections   = 6
-	maxShortRequests = 10000
+	maxShortRequests = 30000
 )
 
 // Load is steady traffic to one target: short requests, each on a new connection, and long-lived connections,
@@ -72,9 +72,13 @@ func (load *Load) MayLose() {
 	load.short.goal, load.long.goal = anyLost, anyLost
 }
 
-// MustLose requires that short requests are lost, which proves that the scenario can do harm.
-func (load *Load) MustLose() {
-	load.short.goal, load.long.goal = someLost, anyLost
+// MustLose lets every load lose requests, and requires it of the first, which
+// proves that the scenario can do harm.
+func (l *Lab) MustLose() {
+	for _, load := range l.loads {
+		load.MayLose()
+	}
+	l.loads[0].short.goal = someLost
 }
 
 // converse sends requests on one connection until its time is up, the server ends it in good order, or one is lost.

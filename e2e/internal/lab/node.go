@@ -26,12 +26,13 @@ type Node struct {
 	*corev1.Node
 	// Anyone can reach it at PublicIP. Not every Node has a PrivateIP.
 	PrivateIP, PublicIP string
-	// backendIP is where load balancers reach it.
-	backendIP string
+	// BackendIP is where load balancers reach it.
+	BackendIP string
 
-	number    int
-	host      atomic.Pointer[host] // nil while it is off
-	kubeProxy *daemon
+	overlayIP, providerID string
+	number                int
+	host                  atomic.Pointer[host] // nil while it is off
+	kubeProxy             *daemon
 }
 
 // Register boots a new machine and registers its Node, which is not Ready and has no kube-proxy yet.
@@ -40,10 +41,15 @@ func (l *Lab) Register() *Node {
 	node := &Node{Node: &corev1.Node{}, number: l.lastNode}
 	node.Name = fmt.Sprint("node-", node.number)
 	l.Provider.addMachine(node)
+	kubelet := []harness.NodeOption{harness.Waiting, harness.NotReadyYet, harness.Reporting(node.BackendIP),
+		func(registered *corev1.Node) { registered.Spec.PodCIDR = node.podRange() }}
+	if l.Setup.Overlay {
+		node.overlayIP = fmt.Sprint("10.200.0.", node.number)
+		kubelet = append(kubelet, harness.NodeIP(node.overlayIP), harness.ProviderID(node.providerID))
+	}
 	l.plugIn(node)
-	l.Note("%s registers, at %s", node.Name, node.backendIP)
-	node.Node = l.Env.AddNode(node.Name, harness.Waiting, harness.NotReadyYet, harness.Reporting(node.backendIP),
-		func(registered *corev1.Node) { registered.Spec.PodCIDR = node.podRange() })
+	l.Note("%s registers, at %s", node.Name, node.BackendIP)
+	node.Node = l.Env.AddNode(node.Name, kubelet...)
 	l.Nodes = append(l.Nodes, node)
 	return node
 }
@@ -128,7 +134,7 @@ func (l *Lab) ServeOnNode(node *Node, name string, port uint16) (*Service, Targe
 
 // addresses begins with the one that the machine connects from.
 func (n *Node) addresses() []string {
-	return slices.DeleteFunc([]string{n.PrivateIP, n.PublicIP}, func(ip string) bool { return ip == "" })
+	return slices.DeleteFunc([]string{n.PrivateIP, n.PublicIP, n.overlayIP}, func(ip string) bool { return ip == "" })
 }
 
 func (n *Node) podAddress(last int) string { return fmt.Sprintf("10.244.%d.%d", n.number, last) }
@@ -171,13 +177,26 @@ func relay(from net.Conn, address string) {
 	_, _ = io.Copy(from, to)
 }
 
+// ServeNodePortsEverywhere restarts each kube-proxy with nodePorts on all its Node's addresses, as in iptables mode.
+// In nftables mode the default is the primary address alone.
+func (l *Lab) ServeNodePortsEverywhere() {
+	l.kubeProxyFlags = []string{"--nodeport-addresses=0.0.0.0/0"}
+	l.Note("kube-proxy is restarted with %s", l.kubeProxyFlags)
+	for _, node := range l.Nodes {
+		node.kubeProxy.kill()
+		l.Until("kube-proxy ends", node.kubeProxy.exited.Load)
+		l.startKubeProxy(node)
+	}
+	l.waitKubeProxies()
+}
+
 func (l *Lab) startKubeProxy(node *Node) {
 	var err error
-	node.kubeProxy, err = node.host.Load().start("kube-proxy",
-		"--kubeconfig="+l.Kubeconfig(), "--hostname-override="+node.Name,
-		"--proxy-mode=nftables", "--cluster-cidr="+podRanges, "--nodeport-addresses=0.0.0.0/0",
+	node.kubeProxy, err = node.host.Load().start("kube-proxy", append([]string{
+		"--kubeconfig=" + l.Kubeconfig(), "--hostname-override=" + node.Name,
+		"--proxy-mode=nftables", "--cluster-cidr=" + podRanges,
 		// Without these, kube-proxy changes settings that are the whole machine's.
 		"--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0", "--oom-score-adj=0",
-	)
+	}, l.kubeProxyFlags...)...)
 	l.Must(err)
 }

@@ -13,6 +13,9 @@ import (
 	"time"
 
 	"github.com/pires/go-proxyproto"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
 // podRanges holds every pod's address.
@@ -45,12 +48,33 @@ func (l *Lab) AddPods(nodes ...*Node) (pods []*Pod) {
 		for _, service := range l.services {
 			l.Must(pod.serve(service))
 		}
+		l.createPodObject(pod)
 		l.Note("%s is ready on %s", pod.Name, node.Name)
 		pods = append(pods, pod)
 	}
 	l.pods = append(l.pods, pods...)
 	l.publish()
 	return pods
+}
+
+func podLabels() map[string]string { return map[string]string{"app": "web"} }
+
+func (l *Lab) podAPI() typedcorev1.PodInterface { return l.Kube.CoreV1().Pods(metav1.NamespaceDefault) }
+
+func (l *Lab) createPodObject(pod *Pod) {
+	// kubectl drain refuses a pod that nothing would replace.
+	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web", UID: "web", Controller: new(true)}
+	object, err := l.podAPI().Create(l.Ctx, &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Labels: podLabels(), OwnerReferences: []metav1.OwnerReference{owner}},
+		Spec:       corev1.PodSpec{NodeName: pod.Node.Name, Containers: []corev1.Container{{Name: "web", Image: "web"}}},
+	}, metav1.CreateOptions{})
+	l.Must(err)
+	object.Status = corev1.PodStatus{
+		Phase: corev1.PodRunning, PodIP: pod.ip,
+		Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+	}
+	_, err = l.podAPI().UpdateStatus(l.Ctx, object, metav1.UpdateOptions{})
+	l.Must(err)
 }
 
 // PodsOn returns the pods of a Node.
@@ -61,12 +85,20 @@ func (l *Lab) PodsOn(node *Node) []*Pod {
 // Terminate ends pods as a kubelet does. They serve on through their preStop hook, then refuse
 // new connections, and close each open one after its next answer.
 func (l *Lab) Terminate(preStop time.Duration, pods ...*Pod) {
+	l.markTerminating(pods)
+	l.FlowFor(preStop)
+	l.shutDown(pods)
+}
+
+func (l *Lab) markTerminating(pods []*Pod) {
 	for _, pod := range pods {
 		l.Note("%s is terminating", pod.Name)
 		pod.terminating = true
 	}
 	l.publish()
-	l.FlowFor(preStop)
+}
+
+func (l *Lab) shutDown(pods []*Pod) {
 	for _, pod := range pods {
 		l.Note("%s stops listening", pod.Name)
 		pod.stopping.Store(true)
@@ -84,6 +116,7 @@ func (l *Lab) Terminate(preStop time.Duration, pods ...*Pod) {
 func (l *Lab) removePods(pods []*Pod) {
 	for _, pod := range pods {
 		l.Note("%s is gone", pod.Name)
+		l.Must(l.podAPI().Delete(l.Ctx, pod.Name, *metav1.NewDeleteOptions(0)))
 	}
 	l.pods = slices.DeleteFunc(l.pods, func(pod *Pod) bool { return slices.Contains(pods, pod) })
 	l.publish()

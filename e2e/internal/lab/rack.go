@@ -48,8 +48,8 @@ func (*Rack) ProxyProtocols() map[string]harness.ServiceOption {
 	return map[string]harness.ServiceOption{"v1": rackAnnotation(key, "v1"), "v2": rackAnnotation(key, "v2")}
 }
 
-// DelayChanges implements Provider. It delays nothing, since no cloud stands between the controller and HAProxy.
-func (*Rack) DelayChanges(time.Duration) {}
+// delayChanges delays nothing, since no cloud stands between the controller and HAProxy.
+func (*Rack) delayChanges(time.Duration) {}
 
 // quickChecks has nothing to change.
 func (*Rack) quickChecks() harness.ServiceOption { return func(*corev1.Service) {} }
@@ -75,7 +75,7 @@ func (p *Rack) start(l *Lab) *harness.CCM {
 	})
 
 	l.Vars = map[string]string{"PATH": os.Getenv("PATH")}
-	install, _ := l.InstallWithoutChart("rack-ccm", "--rack-dir="+p.dir)
+	install, _ := l.InstallWithoutChart("rack-ccm", append(l.Setup.flags(), "--rack-dir="+p.dir)...)
 	return install.Start()
 }
 
@@ -96,7 +96,7 @@ func (p *Rack) setState(node *Node, state string) {
 
 func (p *Rack) addMachine(node *Node) {
 	node.PrivateIP, node.PublicIP = fmt.Sprint("192.168.128.", node.number), fmt.Sprint("198.18.0.", node.number)
-	node.backendIP = node.PrivateIP
+	node.BackendIP = node.PrivateIP
 	p.setState(node, "")
 }
 

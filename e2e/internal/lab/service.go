@@ -34,6 +34,9 @@ func (s *Service) Port(port uint16) Target {
 // NodePort is the Service's first port on a Node's public address.
 func (s *Service) NodePort(node *Node) Target { return s.NodePorts(node)[0] }
 
+// Backend is the Service's first port where load balancers reach a Node.
+func (s *Service) Backend(node *Node) Target { return s.nodePortsAt(node.BackendIP)[0] }
+
 // NodePorts are all of the Service's ports on the Nodes' public addresses.
 func (s *Service) NodePorts(nodes ...*Node) (targets []Target) {
 	for _, node := range nodes {
@@ -71,7 +74,7 @@ func (l *Lab) Create(name string, options ...harness.ServiceOption) *Service {
 func (l *Lab) Submit(name string, options ...harness.ServiceOption) *Service {
 	l.lastService++
 	service := &Service{
-		Service: l.AddService(name, append(slices.Clone(options), l.Provider.quickChecks())...),
+		Service: l.AddService(name, append(slices.Clone(options), l.Provider.quickChecks(), selectEveryPod)...),
 		podPort: int32(firstPodPort + l.lastService),
 	}
 	l.Note("Service %s is created", name)
@@ -82,6 +85,8 @@ func (l *Lab) Submit(name string, options ...harness.ServiceOption) *Service {
 	l.writeSlice(service, l.endpoints())
 	return service
 }
+
+func selectEveryPod(service *corev1.Service) { service.Spec.Selector = podLabels() }
 
 // WaitAddress waits until the Service's status has an address, to which its targets then lead.
 func (l *Lab) WaitAddress(service *Service) {
@@ -117,7 +122,7 @@ func (l *Lab) WaitServed() {
 					if port.Protocol == corev1.ProtocolUDP {
 						continue
 					}
-					address := fmt.Sprint(node.backendIP, ":", port.NodePort)
+					address := fmt.Sprint(node.BackendIP, ":", port.NodePort)
 					found := backends[address]
 					if err == nil && (answers && !found.passes() || !answers && found.up()) {
 						err = fmt.Errorf("port %d of Service %s has %s as %q", port.Port, service.Name, node.Name, found)
