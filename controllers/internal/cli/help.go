@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -77,36 +78,43 @@ func (o *options) printAllFlags(root *cobra.Command) error {
 	return nil
 }
 
-// printFlagPage leaves out the words of upstream's flags, which are long and change with the Go version.
+// printFlagPage leaves upstream's flags to the text format, since they are many and few installations set them.
 func (o *options) printFlagPage(out io.Writer, root *cobra.Command) {
-	table := func(title string, set *pflag.FlagSet) {
+	fmt.Fprintf(out, "# Flags\n\nThis page is the output of `%s --help-all=markdown`. `%[1]s --help-all` also explains "+
+		"the flags that\ncome from Kubernetes, such as `--cluster-name`, `--cluster-cidr`, `--controllers` and `--leader-elect`.\n",
+		o.Program.Name)
+	table := func(title, section string) {
 		fmt.Fprintf(out, "\n## %s\n\n| flag | default | meaning |\n|---|---|---|\n", title)
-		set.VisitAll(func(flag *pflag.Flag) {
-			usage := strings.NewReplacer("|", `\|`, "\n", " ", "<", "&lt;").Replace(flag.Usage)
-			fmt.Fprintf(out, "| %s | %s | %s |\n", flagCell(flag), defaultCell(flag), usage)
-		})
+		o.Sections.FlagSet(section).VisitAll(func(flag *pflag.Flag) { fmt.Fprintln(out, flagRow(flag)) })
 	}
-	fmt.Fprintf(out, "# Flags\n\nThis page is the output of `%s --help-all=markdown`. "+
-		"Every command also takes the controller's flags.\n", o.Program.Name)
 	provider := o.Program.Provider.Name()
-	table("The "+provider+" provider", o.Sections.FlagSet(provider))
-	table("The controllers", o.Sections.FlagSet(process.ControllerSection))
+	table("The "+provider+" provider", provider)
+	table("The controllers", process.ControllerSection)
+	o.printCommandFlags(out, root)
+}
+
+// printCommandFlags gives a flag one row for all the commands in which it means the same.
+func (o *options) printCommandFlags(out io.Writer, root *cobra.Command) {
+	commands := map[string][]string{}
 	for _, command := range root.Commands() {
-		if command.Example != "" {
-			table(o.Program.Name+" "+command.Name(), o.ownFlags(command))
+		if command.Example == "" {
+			continue
 		}
-	}
-	fmt.Fprintf(out, "\n## From Kubernetes\n\n`%s --help-all` explains these. "+
-		"Defaults are in brackets.\n\n| group | flags |\n|---|---|\n", o.Program.Name)
-	for _, section := range o.Sections.Order {
-		var cells []string
-		o.Sections.FlagSets[section].VisitAll(func(flag *pflag.Flag) {
-			cells = append(cells, strings.TrimSuffix(flagCell(flag)+" ("+defaultCell(flag)+")", " ()"))
+		o.ownFlags(command).VisitAll(func(flag *pflag.Flag) {
+			row := flagRow(flag)
+			commands[row] = append(commands[row], command.Name())
 		})
-		if section != provider && section != process.ControllerSection && len(cells) > 0 {
-			fmt.Fprintf(out, "| %s | %s |\n", section, strings.Join(cells, ", "))
-		}
 	}
+	fmt.Fprint(out, "\n## The commands\n\nEvery command also takes the flags above.\n\n"+
+		"| flag | default | meaning | commands |\n|---|---|---|---|\n")
+	for _, row := range slices.Sorted(maps.Keys(commands)) {
+		fmt.Fprintf(out, "%s %s |\n", row, strings.Join(commands[row], ", "))
+	}
+}
+
+func flagRow(flag *pflag.Flag) string {
+	usage := strings.NewReplacer("|", `\|`, "\n", " ", "<", "&lt;").Replace(flag.Usage)
+	return fmt.Sprintf("| %s | %s | %s |", flagCell(flag), defaultCell(flag), usage)
 }
 
 func flagCell(flag *pflag.Flag) string {

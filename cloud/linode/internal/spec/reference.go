@@ -18,12 +18,12 @@ const (
 func Reference() string {
 	var page strings.Builder
 	write := func(format string, args ...any) { fmt.Fprintf(&page, format, args...) }
-	write("<!-- Generated from cloud/linode/internal/spec/table.go by `make generate`. -->\n# Service annotations\n\n")
+	write("<!-- Generated from cloud/linode/internal/spec/table.go by `make generate`. -->\n# Service annotations on Linode\n\n")
 	write("Every key starts with `%s`.\n", Prefix)
 	write("Case, surrounding spaces and a trailing comma do not matter, `yes` and `no` are booleans, and an empty value is an absent one.\n")
 	write("[nodebalancers.md](nodebalancers.md#bad-values) says what a bad value does.\n")
-	var fields annotation.Table
-	var exclusive []string
+	var ownFields annotation.Table
+	var exclusive, overrides []string
 	for _, section := range table() {
 		var keys annotation.Table
 		for _, e := range section.entries {
@@ -33,13 +33,17 @@ func Reference() string {
 			if e.exclusive {
 				exclusive = append(exclusive, "`"+e.key+"`")
 			}
-			if e.field != "" {
-				fields.Keys = append(fields.Keys, e.fieldDeclaration())
+			switch {
+			case e.field == "":
+			case e.key == "":
+				ownFields.Keys = append(ownFields.Keys, annotation.Key{Name: e.field, Kind: e.kind, Help: e.help})
+			default:
+				overrides = append(overrides, "`"+e.field+"`")
 			}
 		}
 		write("\n## %s\n\n%s", section.title, keys.Reference())
 	}
-	write("\n## The fields of `%s`\n\n%s", portKey, fields.Reference())
+	write(fieldsPage, portKey, strings.Join(overrides, ", "), ownFields.Reference())
 	write("%s", frameworkPage)
 	write(defaultsPage, strings.Join(exclusive, ", "))
 	write("\n## Limits\n\n| what | at most |\n|---|---|\n")
@@ -54,12 +58,9 @@ func Reference() string {
 	return page.String()
 }
 
-func (e entry) fieldDeclaration() annotation.Key {
-	if e.key == "" {
-		return annotation.Key{Name: e.field, Kind: e.kind, Help: e.help}
-	}
-	return annotation.Key{Name: e.field, Kind: e.kind, DefaultText: "the annotation `" + e.key + "`", Help: "The same, for this port."}
-}
+const fieldsPage = "\n## The fields of `%s`\n\n" +
+	"Each of these replaces, for one port, the annotation of the same name or of that name after `default-`:\n" +
+	"%s.\nThese exist only for a port:\n\n%s"
 
 const defaultsPage = "\n" +
 	"## Cluster-wide defaults\n" +
