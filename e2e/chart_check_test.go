@@ -209,7 +209,7 @@ func TestChartAndBinaryAgreeOnTheControllersFlags(t *testing.T) {
 		node-cidr-mask-size-ipv4 26|33|7
 		node-firewall-etcd-sources None|192.0.2.1, 2001:db8::/32,|none,192.0.2.1|office|192.0.2.1 192.0.2.2
 		node-firewall-control-plane-ports 6443, 50000-50001|https|65536
-		node-firewall-allow TCP 80, 443 from 0.0.0.0/0,::/0|udp 1-9 from 192.0.2.1|tcp 80|icmp 1 from ::/0|tcp 80 443 from ::/0
+		node-firewall-allow TCP 80, 443 from 0.0.0.0/0,::/0|udp 1-9 from 192.0.2.1|sctp 9 from ::/0|esp from 192.0.2.7|50 from ::/0|esp 1 from ::/0|256 from ::/0|tcp 80|icmp 1 from ::/0|tcp 80 443 from ::/0
 		node-firewall-trial-period 90s|1 minute`, func(flag, value string) {
 		inputs = append(inputs, withArgs("--enable-route-controller", "--allocate-node-cidrs", "--cluster-cidr=10.0.0.0/8",
 			"--hold-evictions", "--enable-node-firewall", "--node-firewall-ssh-sources=none", "--node-firewall-control-plane-sources=none", "--"+flag+"="+value))

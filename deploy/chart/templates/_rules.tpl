@@ -33,7 +33,7 @@ node-firewall-control-plane-ports:
 node-firewall-allow:
   value: nodeFirewall.allow
   allowed: a rule such as tcp 80,443 from 192.0.2.0/24
-  pattern: '(?i)^(tcp|udp)\s[,\s]*{{ $span }}(\s*[,\n][,\s]*{{ $span }})*[,\s]*\sfrom\s[,\s]*({{ $p.range }} *($|[,\n][,\s]*))+$'
+  pattern: '(?i)^((tcp|udp|sctp|0*(6|17|132))\s[,\s]*{{ $span }}(\s*[,\n][,\s]*{{ $span }})*[,\s]*|(esp|ah|gre|all|0*(1?[0-9]?[0-9]|2[0-4][0-9]|25[0-5]))\s*)\sfrom\s[,\s]*({{ $p.range }} *($|[,\n][,\s]*))+$'
 node-firewall-trial-period:
   {value: nodeFirewall.trialPeriod, allowed: 'a duration above 0, such as 1m', pattern: '^{{ $p.duration }}$', forbidden: '^[^1-9]*$'}
 {{- end }}
