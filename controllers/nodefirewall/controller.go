@@ -89,6 +89,15 @@ func (c *controller) observe(ctx context.Context, call func(context.Context, clo
 	}
 	request := c.request
 	request.Nodes, request.Services = s.nodes, c.services.balanced()
+	if request.ID == "" {
+		rule, err := c.apiServerRule(ctx, s.nodes)
+		if err != nil {
+			return s, err
+		}
+		if len(rule.Sources) > 0 {
+			request.Rules = append(slices.Clone(request.Rules), rule)
+		}
+	}
 	var err error
 	s.NodeFirewallState, err = call(ctx, request)
 	return s, err

@@ -112,7 +112,7 @@ func (o *options) permissions(settings controllers.Settings) []cloud.Permission 
 		},
 	)
 	if strings.TrimSpace(o.id) == "" {
-		permissions = append(permissions, cloud.Permission{
+		permissions = append(permissions, apiServerPermission(), cloud.Permission{
 			Resource: "namespaces", Verbs: []string{"get"}, Name: metav1.NamespaceSystem, Reason: "identify the cluster's managed firewall by that namespace's UID",
 		})
 	}

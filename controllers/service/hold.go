@@ -39,7 +39,7 @@ func (o *holdOptions) addFlags(flags *pflag.FlagSet) {
 		"Make evictions from a leaving Node wait until the load balancers have drained it.")
 	flags.DurationVar(&o.timeout, "hold-evictions-timeout", 5*time.Minute,
 		"How long after a Node began to leave its evictions go through, drained or not.")
-	flags.StringVar(&o.address, "hold-evictions-address", ":10260",
+	flags.StringVar(&o.address, "hold-evictions-address", ":"+evictions.DefaultPort,
 		"Where the API server calls the leader about each eviction. "+
 			"The IP is by default $POD_IP, or else the one that leads to the API server.")
 }

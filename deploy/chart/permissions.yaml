@@ -335,6 +335,19 @@ permissions:
   - get
   with: enable-node-firewall
 - by: the node-firewall controller
+  group: discovery.k8s.io
+  name: kubernetes
+  namespaces:
+  - default
+  optional: true
+  reason: let an API server that is not on a Node through the managed firewall
+  resource: endpointslices
+  unless:
+  - node-firewall-id
+  verbs:
+  - get
+  with: enable-node-firewall
+- by: the node-firewall controller
   group: ""
   name: kube-system
   reason: identify the cluster's managed firewall by that namespace's UID

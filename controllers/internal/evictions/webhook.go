@@ -27,6 +27,9 @@ import (
 	"github.com/mooring-ccm/mooring/internal/backoff"
 )
 
+// DefaultPort is where the webhook listens unless a flag says otherwise.
+const DefaultPort = "10260"
+
 const (
 	// answerTime is the most that a controller which hangs can add to an eviction.
 	answerTime    = 5 * time.Second
