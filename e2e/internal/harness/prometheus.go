@@ -33,12 +33,18 @@ type Prometheus struct {
 
 // StartPrometheus scrapes the binary as the chart's PodMonitor asks, and evaluates the rules.
 func (c *CCM) StartPrometheus(job string, rules []byte) *Prometheus {
+	c.env.t.Helper()
+	return c.StartPrometheusWithToken(job, rules, c.env.plane.scraperToken)
+}
+
+// StartPrometheusWithToken is StartPrometheus with a token that the scenario made.
+func (c *CCM) StartPrometheusWithToken(job string, rules []byte, token string) *Prometheus {
 	e := c.env
 	e.t.Helper()
 	e.Must(e.suite.run(e.suite.Path("hack/tools.sh"), "prometheus"))
 	dir, err := os.MkdirTemp(e.dir, "prometheus")
 	e.Must(err)
-	config := fmt.Appendf(nil, prometheusConfig, job, e.plane.scraperToken, strings.TrimPrefix(c.url, "https://"))
+	config := fmt.Appendf(nil, prometheusConfig, job, token, strings.TrimPrefix(c.url, "https://"))
 	e.Must(os.WriteFile(filepath.Join(dir, "prometheus.yaml"), config, 0o600))
 	e.Must(os.WriteFile(filepath.Join(dir, "rules.yaml"), rules, 0o600))
 	port, err := e.suite.freePort()
