@@ -211,6 +211,7 @@ linters:
             - github.com/mooring-ccm/mooring/controllers$
             - github.com/mooring-ccm/mooring/controllers/internal/events$
             - github.com/mooring-ccm/mooring/controllers/internal/notice$
+            - github.com/mooring-ccm/mooring/controllers/internal/original$
             - github.com/mooring-ccm/mooring/internal/
         # What every layer shares imports none of them. linodeccm and hcloudccm each list the controllers of a program.
         shared-internal:

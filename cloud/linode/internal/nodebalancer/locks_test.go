@@ -64,7 +64,7 @@ func TestPortThatALockKeepsLeadsNowhere(t *testing.T) {
 		s := w.add().ports(80, 81, 82, -53)
 		s.sync()
 		s.lockWithParts()
-		s.meetsLock(s.ports(80, 81, -53).ensure())
+		assert.Contains(t, s.meetsLock(s.ports(80, 81, -53).ensure()).Fix, "cannot_delete")
 		assert.Empty(t, s.accepting(82))
 		assert.Equal(t, addressesAt(w.nodes, 80), s.accepting(80))
 
