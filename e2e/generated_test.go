@@ -178,40 +178,59 @@ func probePermissions(
 }
 
 func permissionTable(permissions []permission) string {
-	flags := func(names ...string) string { return "`--" + strings.Join(names, "`, `--") + "`" }
 	var text, by string
+	var dropAll []string
 	for _, p := range permissions {
 		if p.By != by {
-			by = p.By
+			by, dropAll = p.By, flagsThatDropAll(permissions, p)
 			text += "\n### For " + by + "\n\n"
 			if p.With != "" {
-				text += "Only with " + flags(p.With) + ".\n\n"
+				text += "Only with " + anyFlag(p.With) + ".\n\n"
 			}
-			text += "| resource | verbs | where | needed to | dropped by |\n|---|---|---|---|---|\n"
+			if len(dropAll) > 0 {
+				text += "Dropped by " + anyFlag(dropAll...) + ".\n\n"
+			}
+			text += "| permission | needed to |\n|---|---|\n"
 		}
-		resource, where, dropped := p.Resource, "cluster-wide", ""
-		if p.Name != "" {
-			resource += " named `" + p.Name + "`"
-		}
-		if p.NameFrom != "" {
-			resource += " or by " + flags(p.NameFrom)
-		}
-		if p.Optional {
-			resource += " (optional)"
-		}
-		if p.OnlyWith != "" {
-			resource += " (only with " + flags(p.OnlyWith) + ")"
-		}
-		if len(p.Namespaces) > 0 {
-			where = "`" + strings.Join(p.Namespaces, "`, `") + "`"
-		}
-		if len(p.NamespacesFrom) > 0 {
-			where += ", or " + flags(p.NamespacesFrom...)
-		}
-		if len(p.Unless) > 0 {
-			dropped = flags(p.Unless...)
-		}
-		text += fmt.Sprintf("| %s | %s | %s | %s | %s |\n", resource, strings.Join(p.Verbs, ", "), where, p.Reason, dropped)
+		text += permissionRow(p, dropAll)
 	}
 	return text + "\n"
 }
+
+// flagsThatDropAll returns the flags that drop every permission of the controller that needs this one.
+func flagsThatDropAll(permissions []permission, one permission) []string {
+	return slices.DeleteFunc(slices.Clone(one.Unless), func(flag string) bool {
+		return slices.ContainsFunc(permissions, func(p permission) bool { return p.By == one.By && !slices.Contains(p.Unless, flag) })
+	})
+}
+
+// permissionRow leaves out the flags in dropAll, which stand above its table.
+func permissionRow(p permission, dropAll []string) string {
+	what, why := strings.Join(p.Verbs, ", ")+" "+p.Resource, p.Reason
+	if p.Name != "" {
+		what += " named `" + p.Name + "`"
+	}
+	if p.NameFrom != "" {
+		what += " or by " + anyFlag(p.NameFrom)
+	}
+	switch {
+	case len(p.Namespaces) > 0 && len(p.NamespacesFrom) > 0:
+		what += " in `" + strings.Join(p.Namespaces, "`, `") + "` or " + anyFlag(p.NamespacesFrom...)
+	case len(p.Namespaces) > 0:
+		what += " in `" + strings.Join(p.Namespaces, "`, `") + "`"
+	case len(p.NamespacesFrom) > 0:
+		what += ", limited by " + anyFlag(p.NamespacesFrom...)
+	}
+	if p.Optional {
+		what += " (optional)"
+	}
+	if p.OnlyWith != "" {
+		why += ". Only with " + anyFlag(p.OnlyWith)
+	}
+	if own := slices.DeleteFunc(slices.Clone(p.Unless), func(flag string) bool { return slices.Contains(dropAll, flag) }); len(own) > 0 {
+		why += ". Dropped by " + anyFlag(own...)
+	}
+	return fmt.Sprintf("| %s | %s |\n", what, why)
+}
+
+func anyFlag(names ...string) string { return "`--" + strings.Join(names, "` or `--") + "`" }

@@ -84,7 +84,7 @@ func (o *options) printFlagPage(out io.Writer, root *cobra.Command) {
 		"the flags that\ncome from Kubernetes, such as `--cluster-name`, `--cluster-cidr`, `--controllers` and `--leader-elect`.\n",
 		o.Program.Name)
 	table := func(title, section string) {
-		fmt.Fprintf(out, "\n## %s\n\n| flag | default | meaning |\n|---|---|---|\n", title)
+		fmt.Fprintf(out, "\n## %s\n\n| flag and default | meaning |\n|---|---|\n", title)
 		o.Sections.FlagSet(section).VisitAll(func(flag *pflag.Flag) { fmt.Fprintln(out, flagRow(flag)) })
 	}
 	provider := o.Program.Provider.Name()
@@ -106,7 +106,7 @@ func (o *options) printCommandFlags(out io.Writer, root *cobra.Command) {
 		})
 	}
 	fmt.Fprint(out, "\n## The commands\n\nEvery command also takes the flags above.\n\n"+
-		"| flag | default | meaning | commands |\n|---|---|---|---|\n")
+		"| flag and default | meaning | commands |\n|---|---|---|\n")
 	for _, row := range slices.Sorted(maps.Keys(commands)) {
 		fmt.Fprintf(out, "%s %s |\n", row, strings.Join(commands[row], ", "))
 	}
@@ -114,20 +114,21 @@ func (o *options) printCommandFlags(out io.Writer, root *cobra.Command) {
 
 func flagRow(flag *pflag.Flag) string {
 	usage := strings.NewReplacer("|", `\|`, "\n", " ", "<", "&lt;").Replace(flag.Usage)
-	return fmt.Sprintf("| %s | %s | %s |", flagCell(flag), defaultCell(flag), usage)
+	return fmt.Sprintf("| %s | %s |", flagCell(flag), usage)
 }
 
 func flagCell(flag *pflag.Flag) string {
+	long := "`--" + flag.Name + defaultSuffix(flag) + "`"
 	if flag.Shorthand != "" {
-		return "`-" + flag.Shorthand + "` or `--" + flag.Name + "`"
+		return "`-" + flag.Shorthand + "` or " + long
 	}
-	return "`--" + flag.Name + "`"
+	return long
 }
 
-func defaultCell(flag *pflag.Flag) string {
+func defaultSuffix(flag *pflag.Flag) string {
 	noDuration := flag.DefValue == "0" && flag.Value.Type() == "duration"
 	if noDuration || slices.Contains([]string{"", "[]", "false", "<nil>"}, flag.DefValue) {
 		return ""
 	}
-	return "`" + strings.Trim(flag.DefValue, "[]") + "`"
+	return "=" + strings.Trim(flag.DefValue, "[]")
 }
