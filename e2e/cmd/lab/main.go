@@ -2,6 +2,11 @@
 
 // Command lab plays scenarios with real traffic, and prints how many requests each sent and lost.
 // It needs Linux and root. docs/reference/lab.md describes it.
+//
+// To add a scenario, write a function such as addedPort and list it in scenarios.go. It begins with three Nodes and a
+// running controller, and every Service selects every pod. Its steps are the methods of [lab.Lab], which has those of
+// the end-to-end tests' Env too. StartLoad sends requests to the end of the scenario, and may lose none. Reach shows
+// that a client gets through, and KeepOut probes from then on that it does not.
 package main
 
 import (
