@@ -96,7 +96,7 @@ func TestExampleRunsAsAnotherModule(t *testing.T) {
 	}
 	setZone("Rack 2")
 	fresh := e.AddNode("new", h.Waiting)
-	e.WaitWarning(fresh, "InstanceLabelInvalid", `topology.kubernetes.io/zone="Rack 2"`)
+	e.WaitWarning(fresh, "InventoryUnreadable", `the zone of machine "new" is "Rack 2"`)
 	setZone("rack-2")
 	assert.Equal(t, "rack-2", e.WaitInitialised(fresh).Labels[corev1.LabelTopologyZone])
 	e.WaitWarning(e.AddService("second", h.Ports(8080)), "AddressPoolFull", "inventory.yaml")
