@@ -28,7 +28,7 @@ PINNED := GOTOOLCHAIN=$(TOOLCHAIN) GOWORK=off GOAMD64=v1 GOARM64=v8.0 GOEXPERIME
 BUILD_IMAGE = $(PINNED) $(STATIC) go run ./hack/image --program $(PROGRAM) --bin $(BIN) --version "$(VERSION)" \
 	$(shell git log -1 --no-show-signature --format='--revision %H --time %ct' 2>/dev/null)
 
-.PHONY: test-adapter acceptance lab image push bench soak build dist generate test lint demo clean help
+.PHONY: test-adapter acceptance lab cluster image push bench soak build dist generate test lint demo clean help
 
 build: ## Build the static binary, bin/linode-ccm; with PROVIDER=hetzner this and the other targets take hcloud-ccm
 	$(STATIC) go build -ldflags "-s -w -X main.version=$(VERSION)" -o $(BIN)/ ./cmd/$(PROGRAM)
@@ -89,6 +89,20 @@ lab: build ## Send real traffic through HAProxy and kube-proxy, as root on Linux
 	$(STATIC) go build -ldflags "-s -w" -o $(BIN)/ ./e2e/cmd/lab $(if $(filter linode,$(PROVIDER)),./examples/rack-ccm)
 	$(BIN)/lab --binaries $(BIN) --providers $(LAB_PROVIDERS) --scenarios '$(value SCENARIOS)' \
 		$(if $(JOBS),--jobs $(JOBS)) $(if $(VERBOSE),--verbose) $(if $(filter-out 0 false no,$(SLOW)),--slow)
+
+CLUSTER := $(BIN)/cluster
+cluster: ## Run the chart on a kubeadm cluster in QEMU, as root on Debian for amd64; KEEP=1 leaves it running
+	hack/tools.sh kube-apiserver kube-controller-manager kube-scheduler kubeadm etcd kubectl helm \
+		haproxy nft ip ss qemu-system-x86_64 mke2fs
+	$(MAKE) --no-print-directory image PROVIDER=$(PROVIDER) ARCHES=amd64 BIN=$(CLUSTER)/$(PROGRAM)
+ifeq ($(PROVIDER),linode)
+	rm -rf $(CLUSTER)/released && mkdir $(CLUSTER)/released
+	git archive $(shell tail -n 1 hack/releases | cut -d' ' -f1) | tar -x -C $(CLUSTER)/released
+	$(MAKE) --no-print-directory -C $(CLUSTER)/released image ARCHES=amd64 BIN=bin VERSION=released
+endif
+	$(STATIC) go build -ldflags "-s -w" -o $(CLUSTER)/ ./e2e/cmd/cluster ./e2e/cmd/cluster/web
+	e2e/cmd/cluster/guest/assemble.sh $(CLUSTER)
+	$(CLUSTER)/cluster --parts $(CLUSTER) --provider $(PROVIDER) $(if $(KEEP),--keep)
 
 # Not go run, which would not pass on a SIGTERM.
 acceptance: ## Check what we believe of the API of PROVIDER (linode or hetzner), on the account of LINODE_API_TOKEN or HCLOUD_TOKEN; PREMIUM=1 checks more on Linode; CLEAN= is a killed run's tag

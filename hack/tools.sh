@@ -26,7 +26,7 @@ tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 
 conda_package() {
 	case $1 in
-	kube-apiserver | kube-proxy) echo "kubernetes-server=$KUBERNETES" ;;
+	kube-apiserver | kube-controller-manager | kube-scheduler | kube-proxy | kubeadm) echo "kubernetes-server=$KUBERNETES" ;;
 	kubectl) echo "kubernetes-client=$KUBERNETES" ;;
 	# conda-forge's etcd is old, so a later Kubernetes gets the one that setup-envtest brings with it.
 	etcd) [ "$(echo "$KUBERNETES" | cut -d. -f2)" -le 34 ] && echo "etcd=$ETCD" ;;
@@ -42,6 +42,8 @@ debian_package() {
 	case $1 in
 	haproxy | prometheus) echo "$1" ;;
 	nft) echo nftables ;;
+	qemu-system-x86_64) echo qemu-system-x86 ;;
+	mke2fs) echo e2fsprogs ;;
 	ip | ss) echo iproute2 ;;
 	*) return 1 ;;
 	esac

@@ -34,6 +34,8 @@ type Env struct {
 	suite *Suite
 	plane *controlPlane
 	dir   string
+	// patience bounds each wait.
+	patience time.Duration
 
 	defaultInstall *Install
 	runs           []*CCM
@@ -62,7 +64,7 @@ func (s *Suite) newEnv(t T, serviceRanges string, startCloud func(*Env)) *Env {
 	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)
 	e := &Env{
-		Ctx: ctx, t: t, suite: s, Binary: s.binary,
+		Ctx: ctx, t: t, suite: s, Binary: s.binary, patience: patience,
 		Args: []string{
 			"--node-monitor-period=300ms",
 			"--node-status-update-frequency=1s",
@@ -82,6 +84,10 @@ func (s *Suite) newEnv(t T, serviceRanges string, startCloud func(*Env)) *Env {
 	e.Must(err)
 	t.Cleanup(func() { e.Must(os.RemoveAll(e.dir)) })
 
+	if s.OwnClusters {
+		startCloud(e)
+		return e
+	}
 	e.plane, err = s.borrow(serviceRanges)
 	e.Must(err)
 	t.Cleanup(func() { e.Must(s.giveBack(e.plane)) })
@@ -125,7 +131,7 @@ func (e *Env) Must(err error) {
 // Eventually polls until check returns nil. It gives up at once if the binary has died.
 func (e *Env) Eventually(check func() error) {
 	e.t.Helper()
-	err := poll(func() error {
+	err := pollFor(e.patience, func() error {
 		err := check()
 		if err != nil {
 			for _, run := range e.runs {

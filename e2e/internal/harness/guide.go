@@ -51,6 +51,9 @@ func (e *Env) Guide(page string, placeholders ...string) *Guide {
 // MoveTo runs the page's further commands on another cluster.
 func (g *Guide) MoveTo(e *Env) { g.env = e }
 
+// SkipRest lets the scenario end without running the page's further commands.
+func (g *Guide) SkipRest() { g.commands = nil }
+
 // Next runs the page's next block of commands, which must succeed, and returns its standard output.
 func (g *Guide) Next() string {
 	e := g.env

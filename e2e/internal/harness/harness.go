@@ -70,7 +70,9 @@ func (r *runner) Fatalf(format string, args ...any) {
 }
 
 // poll calls check until it returns nil. When patience runs out it returns the last error.
-func poll(check func() error) error {
+func poll(check func() error) error { return pollFor(patience, check) }
+
+func pollFor(patience time.Duration, check func() error) error {
 	deadline := time.Now().Add(patience)
 	for {
 		err := check()

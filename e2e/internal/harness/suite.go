@@ -13,6 +13,9 @@ import (
 // It starts a control plane only when none of that kind is idle, so it holds about
 // as many as there are scenarios running at once.
 type Suite struct {
+	// OwnClusters leaves each Env without a control plane, until its scenario calls Connect.
+	OwnClusters bool
+
 	root   string
 	binary string
 

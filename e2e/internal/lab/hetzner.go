@@ -79,12 +79,15 @@ func (p *Hetzner) newEnv(suite *harness.Suite, t harness.T) *harness.Env {
 	return p.env.Env
 }
 
-func (p *Hetzner) start(l *Lab) *harness.CCM {
+func (p *Hetzner) startCloud(l *Lab) {
 	p.lab, p.servers, p.proxies, p.keepsConnections = l, map[*Node]int64{}, map[string]*proxy{}, map[string]bool{}
 	p.env.Sim.SetQuirks(hetznertest.Quirks{RemovalCutsConnections: true})
 	l.every(followPeriod, p.catchUp)
 	p.env.Sim.AfterWrite(l.exposeWrite)
+}
 
+func (p *Hetzner) start(l *Lab) *harness.CCM {
+	p.startCloud(l)
 	delete(l.Vars, "HCLOUD_SERVER_CACHE_MAX_AGE")
 	location := "--set=env.HCLOUD_LOAD_BALANCERS_LOCATION.value=" + hetznertest.Location
 	return p.env.Install(l.Setup.chartValues(), location).StartAsPod()

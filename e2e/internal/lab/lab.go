@@ -35,6 +35,8 @@ type Lab struct {
 	t       harness.T
 	journal *journal
 	ctx     context.Context
+	// requestPeriod is the time between two short requests of a load.
+	requestPeriod time.Duration
 
 	router *host
 	marker *Service
@@ -81,28 +83,14 @@ type Scenario func(*Lab)
 
 // Run plays a scenario, and returns what was sent and lost, and a timeline of what happened.
 func Run(binary string, provider Provider, setup Setup, scenario Scenario) (results []Result, timeline string, err error) {
-	if err := enter(); err != nil {
-		return nil, "", err
-	}
-	suite, err := harness.NewSuite(binary)
+	suite, err := enterWithTools(binary)
 	if err != nil {
 		return nil, "", err
 	}
 	defer suite.Close()
-	// kube-proxy looks for nft on the PATH, and so does the lab for each of its tools.
-	if err := os.Setenv("PATH", suite.Path(".tools/bin")+":"+os.Getenv("PATH")); err != nil {
-		return nil, "", err
-	}
-	l := &Lab{Provider: provider, Setup: setup, journal: &journal{began: time.Now()}}
-	err = harness.Run(func(t harness.T) {
-		l.t = t
-		l.buildNetwork()
-		l.Env = provider.newEnv(suite, t)
-		var cancel context.CancelFunc
-		l.ctx, cancel = context.WithCancel(l.Ctx)
-		t.Cleanup(cancel)
-		t.Cleanup(func() { results = l.results() })
-
+	l := &Lab{Provider: provider, Setup: setup, journal: &journal{began: time.Now()}, requestPeriod: 50 * time.Millisecond}
+	keepResults := func(final []Result) { results = final }
+	err = l.play(suite, keepResults, func() {
 		// The harness shortens the controller's periods. The lab runs it as users do.
 		l.Args = nil
 		l.CCM = provider.start(l)
@@ -115,6 +103,35 @@ func Run(binary string, provider Provider, setup Setup, scenario Scenario) (resu
 		l.WatchFor(time.Second)
 	})
 	return results, l.journal.String(), err
+}
+
+func enterWithTools(binary string) (*harness.Suite, error) {
+	if err := enter(); err != nil {
+		return nil, err
+	}
+	suite, err := harness.NewSuite(binary)
+	if err != nil {
+		return nil, err
+	}
+	// kube-proxy looks for nft on the PATH, and so does the lab for each of its tools.
+	return suite, os.Setenv("PATH", suite.Path(".tools/bin")+":"+os.Getenv("PATH"))
+}
+
+// play builds the network and the Env, and calls steps. It calls ended while all that they started still runs.
+func (l *Lab) play(suite *harness.Suite, ended func([]Result), steps func()) error {
+	return harness.Run(func(t harness.T) {
+		if l.journal.live {
+			t = notingT{t, l}
+		}
+		l.t = t
+		l.buildNetwork()
+		l.Env = l.Provider.newEnv(suite, t)
+		var cancel context.CancelFunc
+		l.ctx, cancel = context.WithCancel(l.Ctx)
+		t.Cleanup(cancel)
+		t.Cleanup(func() { ended(l.results()) })
+		steps()
+	})
 }
 
 // Note adds a line to the timeline. Any goroutine may call it.
@@ -154,6 +171,8 @@ func (l *Lab) tempDir() string {
 
 type journal struct {
 	began time.Time
+	// live prints each line as it is added.
+	live bool
 
 	mu    sync.Mutex
 	lines strings.Builder
@@ -162,7 +181,11 @@ type journal struct {
 func (j *journal) add(line string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	fmt.Fprintf(&j.lines, "%7.2fs %s\n", time.Since(j.began).Seconds(), line)
+	line = fmt.Sprintf("%7.2fs %s\n", time.Since(j.began).Seconds(), line)
+	j.lines.WriteString(line)
+	if j.live {
+		fmt.Print(line)
+	}
 }
 
 func (j *journal) String() string {

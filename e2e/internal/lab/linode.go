@@ -61,11 +61,15 @@ func (*Linode) quickChecks() harness.ServiceOption {
 func (*Linode) newEnv(suite *harness.Suite, t harness.T) *harness.Env { return suite.NewEnv(t) }
 
 func (p *Linode) start(l *Lab) *harness.CCM {
+	p.startCloud(l)
+	return l.InstallValues(l.Setup.chartValues()).Start()
+}
+
+func (p *Linode) startCloud(l *Lab) {
 	p.lab, p.machines, p.balancers = l, map[*Node]*machine{}, map[int]*nodeBalancer{}
 	l.Sim.SetQuirks(linodetest.Quirks{DeleteCutsConnections: true})
 	l.every(followPeriod, p.catchUp)
 	l.Sim.AfterWrite(l.exposeWrite)
-	return l.InstallValues(l.Setup.chartValues()).Start()
 }
 
 // Worker returns a Node with its Linode.

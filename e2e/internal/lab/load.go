@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	// requestPeriod is the time between two short requests of a load.
-	requestPeriod = 50 * time.Millisecond
 	// A load opens a long-lived connection after every 22 short requests. That makes 23 connections, a prime,
 	// so that round robin does not put all the long-lived ones on one backend.
 	connectionEvery = 22
@@ -33,7 +31,7 @@ type Load struct {
 
 // StartLoad starts a load that lasts to the end of the scenario, as its long-lived connections do. It may lose nothing.
 func (l *Lab) StartLoad(label string, target Target) *Load {
-	return l.StartLoadWithLifetime(label, target, maxShortRequests*requestPeriod)
+	return l.StartLoadWithLifetime(label, target, maxShortRequests*l.requestPeriod)
 }
 
 // StartLoadWithLifetime is StartLoad with clients that replace each long-lived connection after a time.
@@ -51,7 +49,7 @@ func (l *Lab) StartLoadWithLifetime(label string, target Target, lifetime time.D
 	}
 	var open atomic.Int32
 	clients.Go(func() {
-		repeat(ctx, requestPeriod, maxShortRequests, func() bool {
+		repeat(ctx, l.requestPeriod, maxShortRequests, func() bool {
 			clients.Go(func() { load.short.count(l.request(target, requestTimeout, nil)) })
 			if load.started.Add(1)%connectionEvery == 1 && !target.UDP && open.Load() < maxConnections {
 				open.Add(1)
@@ -111,7 +109,7 @@ func repeat(ctx context.Context, period time.Duration, limit int, step func() bo
 }
 
 // Flow lets enough requests pass to reach every backend many times.
-func (l *Lab) Flow() { l.FlowFor(batchSize * requestPeriod) }
+func (l *Lab) Flow() { l.FlowFor(batchSize * l.requestPeriod) }
 
 // FlowFor waits until each load has sent as many more requests as it does in this time.
 // So the wait is longer on a machine that is too busy to keep up.
@@ -121,7 +119,7 @@ func (l *Lab) FlowFor(duration time.Duration) {
 		select {
 		case <-load.stopped:
 		default:
-			goals[load] = load.started.Load() + int64(duration/requestPeriod)
+			goals[load] = load.started.Load() + int64(duration/l.requestPeriod)
 		}
 	}
 	for load, goal := range goals {

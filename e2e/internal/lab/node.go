@@ -42,7 +42,7 @@ func (l *Lab) Register() *Node {
 	node.Name = fmt.Sprint("node-", node.number)
 	l.Provider.addMachine(node)
 	kubelet := []harness.NodeOption{harness.Waiting, harness.NotReadyYet, harness.Reporting(node.BackendIP),
-		func(registered *corev1.Node) { registered.Spec.PodCIDR = node.podRange() }}
+		func(registered *corev1.Node) { registered.Spec.PodCIDR = node.PodRange() }}
 	if l.Setup.Overlay {
 		node.overlayIP = fmt.Sprint("10.200.0.", node.number)
 		kubelet = append(kubelet, harness.NodeIP(node.overlayIP), harness.ProviderID(node.providerID))
@@ -139,10 +139,11 @@ func (n *Node) addresses() []string {
 
 func (n *Node) podAddress(last int) string { return fmt.Sprintf("10.244.%d.%d", n.number, last) }
 
-func (n *Node) podRange() string { return n.podAddress(0) + "/24" }
+// PodRange holds the addresses of the Node's pods.
+func (n *Node) PodRange() string { return n.podAddress(0) + "/24" }
 
 func (l *Lab) plugIn(node *Node) {
-	machine, err := l.router.addHost(node.addresses(), node.podRange())
+	machine, err := l.router.addHost(node.addresses(), node.PodRange())
 	l.Must(err)
 	l.Must(machine.forward(node.podAddress(1)))
 
@@ -152,16 +153,18 @@ func (l *Lab) plugIn(node *Node) {
 	apiServer := strings.TrimPrefix(config.Host, "https://")
 	listener, err := machine.listen(apiServer)
 	l.Must(err)
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go relay(conn, apiServer)
-		}
-	}()
+	go relayAll(listener, apiServer)
 	node.host.Store(machine)
+}
+
+func relayAll(listener net.Listener, address string) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go relay(conn, address)
+	}
 }
 
 func relay(from net.Conn, address string) {

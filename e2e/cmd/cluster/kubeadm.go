@@ -1,0 +1,100 @@
+//go:build linux
+
+package main
+
+import (
+	"crypto/rand"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/mooring-ccm/mooring/e2e/internal/lab"
+)
+
+// These follow the start guide's kubeadm.yaml. They allow for emulation, and for machines without systemd.
+const (
+	commonSettings = `
+timeouts: {kubernetesAPICall: 5m}
+`
+	initSettings = `
+skipPhases: [preflight, certs, kubeconfig, control-plane, wait-control-plane, addon/coredns]
+bootstrapTokens: [{token: %s}]
+localAPIEndpoint: {advertiseAddress: ` + lab.OutsideAddress + `}
+---
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: %s
+encryptionAlgorithm: ECDSA-P256
+networking: {podSubnet: 10.244.0.0/16}
+etcd: {external: {endpoints: ["` + etcdURL + `"]}}
+controllerManager: {extraArgs: [{name: flex-volume-plugin-dir, value: /etc/kubernetes/flex}]}
+---
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+cgroupDriver: cgroupfs
+`
+	joinSettings = `
+skipPhases: [preflight]
+discovery: {bootstrapToken: {token: %s, apiServerEndpoint: "%s:6443", unsafeSkipCAVerification: true}}
+`
+	podNetwork = `{"cniVersion": "1.0.0", "name": "pods", "plugins": [
+	{"type": "ptp", "ipam": {"type": "host-local", "subnet": %q, "routes": [{"dst": "0.0.0.0/0"}]}}]}`
+)
+
+// cluster is two virtual machines, and what runs beside them.
+type cluster struct {
+	*lab.Lab
+	parts, program       string
+	controlPlane, worker *lab.Machine
+}
+
+func (c *cluster) machines() []*lab.Machine { return []*lab.Machine{c.controlPlane, c.worker} }
+
+// create leaves two tainted Nodes, and no pod network.
+func (c *cluster) create() {
+	c.controlPlane, c.worker = c.Boot("control-plane", c.parts), c.Boot("worker-1", c.parts)
+	version := strings.TrimSpace(c.RunIn(c.parts, "kubeadm", "version", "--output=short"))
+	c.startRegistry(version)
+	for _, machine := range c.machines() {
+		mirror := fmt.Sprintf("server = %q\n[host.%[1]q]", "http://"+lab.OutsideAddress+":"+registryPort)
+		for _, registry := range []string{"registry.k8s.io", "docker.io", registryName} {
+			writeFile(machine, "/etc/containerd/certs.d/"+registry+"/hosts.toml", mirror)
+		}
+	}
+
+	c.Guide("start.md").SkipRest()
+	guide := string(c.SavedFile("kubeadm.yaml")) + commonSettings
+	token := strings.ToLower(rand.Text()[:6] + "." + rand.Text()[:16])
+	writeFile(c.controlPlane, "/kubeadm.yaml", guide+fmt.Sprintf(initSettings, token, version))
+	c.startControlPlane()
+	c.controlPlane.Run("kubeadm init --config /kubeadm.yaml")
+
+	guide = strings.Replace(guide, "InitConfiguration", "JoinConfiguration", 1)
+	writeFile(c.worker, "/kubeadm.yaml", guide+fmt.Sprintf(joinSettings, token, lab.OutsideAddress))
+	c.worker.Run("kubeadm join --config /kubeadm.yaml")
+	c.Until("the worker has registered", func() bool { return c.NodeExists(c.worker.Node.Node) })
+}
+
+// addPodNetwork does what a network plugin's DaemonSet would. The lab routes each Node's range to it.
+func (c *cluster) addPodNetwork() {
+	c.Note("the Nodes get a pod network")
+	for _, machine := range c.machines() {
+		writeFile(machine, "/etc/cni/net.d/pods.conflist", fmt.Sprintf(podNetwork, machine.PodRange()))
+	}
+	c.Shell("kubectl wait nodes --all --for=condition=Ready --timeout=10m")
+}
+
+func writeFile(machine *lab.Machine, path, content string) {
+	machine.Run(fmt.Sprintf("mkdir -p %s\ncat >%s <<'EOF'\n%s\nEOF", filepath.Dir(path), path, content))
+}
+
+// describeFailure reads the logs on the machine, since kubectl cannot reach a kubelet whose Node has no address.
+func (c *cluster) describeFailure() {
+	if !c.Failed() || c.controlPlane == nil {
+		return
+	}
+	fmt.Println(c.controlPlane.Run("tail -n 30 /var/log/kubelet.log /var/log/containers/* || true"))
+	if c.Kube != nil {
+		fmt.Println(c.Shell("kubectl get nodes,pods,services,events --all-namespaces --output=wide"))
+	}
+}
