@@ -42,7 +42,9 @@ type Ports struct {
 	Open map[balancer.PortKey]balancer.OpenPort
 	// replacements holds, for a port that closes, the one that takes over its nodePort.
 	replacements map[balancer.PortKey]balancer.PortKey
-	situation    Situation
+	// moving holds the served ports that have a backend at another nodePort than theirs.
+	moving    map[balancer.PortKey]bool
+	situation Situation
 }
 
 // Restricted reports whether the Service is known to admit only some clients.
@@ -228,6 +230,7 @@ func (p *Ports) FollowBackends() {
 			p.close(port.PortKey, balancer.Update, fmt.Sprintf("it leads to nodePort %d, which the Service has given up", from))
 		}
 	}
+	p.noteMoving()
 	if len(p.Closing) == 0 {
 		return
 	}
@@ -244,6 +247,21 @@ func (p *Ports) FollowBackends() {
 	}
 }
 
+func (p *Ports) noteMoving() {
+	p.moving = map[balancer.PortKey]bool{}
+	for _, port := range p.Served {
+		open, exists := p.Open[port.PortKey]
+		if !exists || port.KeepBackends {
+			continue
+		}
+		for b := range open.Backends {
+			if b.NodePort != port.NodePort {
+				p.moving[port.PortKey] = true
+			}
+		}
+	}
+}
+
 func (p *Ports) willServe(port balancer.DesiredPort) bool {
 	_, open := p.Open[port.PortKey]
 	return p.nodePortOf(port.PortKey) != 0 || !port.Withheld && len(port.Backends) > 0 && (open || !port.Frozen)
@@ -256,7 +274,7 @@ func (p *Ports) StepFor(phase balancer.Phase, port balancer.PortKey, subject str
 	}
 	return Step{
 		Phase: phase, Port: port, Replacement: p.replacements[port],
-		Unguardable: !p.situation.guardable(port), Public: p.situation.public(port),
+		Unguardable: !p.situation.guardable(port), Public: p.situation.public(port), Moves: p.moving[port],
 	}
 }
 

@@ -475,3 +475,32 @@ func TestDeadOrLeavingNodeGetsNoUDP(t *testing.T) {
 		assert.NotEmpty(t, s.balancer().Port(53).Backends)
 	})
 }
+
+func TestPortAdmitsMoreClientsOnlyOnceItHasLeftItsOldNodePort(t *testing.T) {
+	for name, widen := range map[string]func(*subject){
+		"wider ranges":                   func(s *subject) { s.ranges(office, outside+"/32").ports(80, 81) },
+		"wider ranges on its only port":  func(s *subject) { s.ranges(office, outside+"/32").ports(80) },
+		"no ranges":                      func(s *subject) { s.ranges().ports(80, 81) },
+		"no ranges, and a port replaced": func(s *subject) { s.ranges().ports(80, 82) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				s := w.add().ports(80, 81).ranges(office)
+				s.sync()
+				fault := w.sim.Inject(linodetest.Match{Operation: "POST /nodebalancers/{id}/configs/{id}/rebuild"}, serverError)
+				widen(s)
+				s.service.Spec.Ports[0].NodePort = 31080
+				_, err := s.ensure()
+				require.Error(t, err)
+				assert.Equal(t, addressesAt(w.nodes, 80), s.balancer().Port(80).Addresses())
+				assert.False(t, s.balancer().Reachable("TCP", outside, 80), "its old nodePort may be another Service's")
+				assert.True(t, s.balancer().Reachable("TCP", inOffice, 80))
+
+				fault.Remove()
+				s.sync()
+				assert.Equal(t, addressesAt(w.nodes, 1080), s.balancer().Port(80).Addresses())
+				assert.True(t, s.balancer().Reachable("TCP", outside, 80))
+			})
+		})
+	}
+}
