@@ -37,7 +37,7 @@ type story struct {
 func main() {
 	var o options
 	flag.StringVar(&o.parts, "parts", "bin/cluster", "the directory in which make cluster has put the disk and the images")
-	flag.StringVar(&o.provider, "provider", "linode", "only linode")
+	flag.StringVar(&o.provider, "provider", "linode", "linode or hetzner")
 	flag.BoolVar(&o.keep, "keep", false, "leave the cluster running until Ctrl-C")
 	flag.BoolVar(&o.inside, "inside", false, "this process has namespaces of its own; the command sets it")
 	flag.Parse()
@@ -69,10 +69,11 @@ func isolate() error {
 
 func (o options) run() error {
 	chosen, known := map[string]story{
-		"linode": {"linode-ccm", &lab.Linode{}, onLinode},
+		"linode":  {"linode-ccm", &lab.Linode{}, onLinode},
+		"hetzner": {"hcloud-ccm", &lab.Hetzner{}, onHetzner},
 	}[o.provider]
 	if !known {
-		return fmt.Errorf("--provider is %q: use linode", o.provider)
+		return fmt.Errorf("--provider is %q: use linode or hetzner", o.provider)
 	}
 	parts, err := filepath.Abs(o.parts)
 	if err != nil {
