@@ -58,7 +58,10 @@ func TestTakeoverFromLinodesControllerChangesNoTraffic(t *testing.T) {
 	assert.Equal(t, rules, e.Sim.Firewalls()[0].Rules)
 	assert.Equal(t, map[string]int{"PUT /nodebalancers/{id}": 2, "PUT /networking/firewalls/{id}": 1}, e.Sim.CountByOperation(anyWrite), "only tags")
 	e.WaitWarning(proxied, "SourceRangesNotEnforced", "enforce-source-ranges is false")
-	e.WaitCondition(services[0], h.Guarded, false, "--guard-node-ports=false")
+	// One is restricted, and the other uses PROXY protocol.
+	for _, service := range services {
+		e.WaitCondition(service, h.Guarded, false, "--guard-node-ports=false")
+	}
 
 	e.Sim.ResetLog()
 	patches := len(e.Audit().On("services").Writes())
